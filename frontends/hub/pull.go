@@ -1,0 +1,159 @@
+package hub
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"net/url"
+	"os"
+	"sync"
+	"time"
+
+	"github.com/gofrs/flock"
+)
+
+const (
+	parallelFiles = 4
+	lockPoll      = 100 * time.Millisecond
+)
+
+// A pull brings one model into a snapshot.
+type pull struct {
+	remote   *remote
+	repo     string
+	check    func(dir string) error
+	progress Progress
+	snapshot snapshot
+}
+
+func (p *pull) run(ctx context.Context, store store, ref Ref) (path string, err error) {
+	// Everything after this names the commit, so a push in between cannot mix two versions.
+	commit, err := p.remote.resolve(ctx, p.repo, ref.revision())
+	if err != nil {
+		return "", err
+	}
+	files, err := p.remote.list(ctx, p.repo, commit)
+	if err != nil {
+		return "", err
+	}
+	p.snapshot = snapshot{store, commit, files}
+	model, err := choose(files.names(), ref)
+	if err != nil {
+		return "", err
+	}
+	if model.gguf != nil {
+		path, err = p.snapshot.path(model.gguf[0]), p.fetchAll(ctx, model.gguf)
+	} else {
+		path, err = p.snapshot.path(""), p.fetchSafetensors(ctx, model.companions)
+	}
+	if err != nil {
+		return "", err
+	}
+	return path, p.snapshot.publish(ref.revision())
+}
+
+func (p *pull) fetchSafetensors(ctx context.Context, companions []string) error {
+	if err := p.fetchAll(ctx, companions); err != nil {
+		return err
+	}
+	if p.check != nil {
+		if err := p.check(p.snapshot.path("")); err != nil {
+			return err
+		}
+	}
+	weights, err := weightsOf(p.snapshot.files.names(), p.snapshot.path(indexFile))
+	if err != nil {
+		return err
+	}
+	return p.fetchAll(ctx, weights)
+}
+
+// fetchAll fetches a few files at a time. The first failure stops the others.
+func (p *pull) fetchAll(ctx context.Context, names []string) error {
+	queue := make(chan string, len(names))
+	for _, name := range names {
+		queue <- name
+	}
+	close(queue)
+	running, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+	var workers sync.WaitGroup
+	for range parallelFiles {
+		workers.Go(func() {
+			for name := range queue {
+				if running.Err() != nil {
+					return
+				}
+				if err := p.fetch(running, name); err != nil {
+					stop(fmt.Errorf("%s at commit %.7s: %w", name, p.snapshot.commit, err))
+				}
+			}
+		})
+	}
+	workers.Wait()
+	return cmp.Or(ctx.Err(), context.Cause(running))
+}
+
+// fetch puts one file in the snapshot.
+func (p *pull) fetch(ctx context.Context, name string) error {
+	s, file := p.snapshot, p.snapshot.files[name]
+	if s.holds(name) {
+		return nil
+	}
+	digest, err := file.digest()
+	if err != nil {
+		return err
+	}
+	if err := makeParents(s.path(name), s.blob(digest), s.lock(digest)); err != nil {
+		return err
+	}
+	reported := false
+	d := &download{remote: p.remote, address: p.address(name), entry: file, digest: digest, blob: s.blob(digest)}
+	d.report = func(done int64) {
+		if done < file.Size {
+			reported = true
+			p.progress(name, done, file.Size)
+		}
+	}
+
+	lock := flock.New(s.lock(digest), flock.SetPermissions(0o666)) // a cache may have several users
+	defer func() { _ = lock.Close() }()
+	if err := waitFor(ctx, lock, d); err != nil {
+		return err
+	}
+	if !s.holds(name) {
+		if !hasSize(d.blob, file.Size) {
+			if err := d.run(ctx); err != nil {
+				return err
+			}
+		}
+		if err := s.link(name, digest); err != nil {
+			return diskError(err)
+		}
+	}
+	if reported {
+		p.progress(name, file.Size, file.Size)
+	}
+	return nil
+}
+
+func (p *pull) address(name string) string {
+	return p.remote.endpoint + (&url.URL{Path: "/" + p.repo + "/resolve/" + p.snapshot.commit + "/" + name}).EscapedPath()
+}
+
+// waitFor takes a blob's lock. While another pull holds it, that one's progress is reported as ours.
+func waitFor(ctx context.Context, lock *flock.Flock, d *download) error {
+	for {
+		if locked, err := lock.TryLock(); locked || err != nil {
+			return diskError(err)
+		}
+		var done int64
+		if info, err := os.Stat(d.partialPath()); err == nil {
+			done = info.Size()
+		}
+		d.report(done)
+		if err := sleep(ctx, lockPoll); err != nil {
+			return err
+		}
+	}
+}
