@@ -129,7 +129,7 @@ func (r *row) first() token {
 	top := largest(r.tops)
 	b := slices.Index(r.tops, top)
 	best := r.at(b*blockSize + max(0, slices.Index(r.block(b), top))) // a block of NaN does not hold its top
-	for t := range r.aheadOf(&best) { // logits that round alike may still differ
+	for t := range r.aheadOf(&best) {                                 // logits that round alike may still differ
 		best = t
 	}
 	return best
