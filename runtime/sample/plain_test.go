@@ -155,9 +155,9 @@ func TestDrawFollowsThePlainRule(t *testing.T) {
 	})
 }
 
-// Few draws land near the edge of the nucleus, so the histogram's verdicts are checked on every token.
-func TestHistogramBracketsTheNucleus(t *testing.T) {
-	const vocab = 200
+// Few draws land near the edge of the nucleus, so the shortcuts' verdicts are checked on every token.
+func TestShortcutsBracketTheNucleus(t *testing.T) {
+	const vocab = 400
 	s := New(vocab)
 	rapid.Check(t, func(t *rapid.T) {
 		r := rand.New(rand.NewPCG(rapid.Uint64().Draw(t, "seed"), 0))
@@ -167,10 +167,12 @@ func TestHistogramBracketsTheNucleus(t *testing.T) {
 		if math.IsInf(s.best.logit, 0) {
 			return
 		}
+		s.fillHistogram()
 		sureLevels, edge := s.levels.bounds(p.TopP)
 		for tok := range s.row.aheadOf(&beyondAll) {
 			inside := s.inNucleus(tok, beyondAll)
-			if inside && s.scale(tok.logit) < edge || !inside && s.grid().level(tok.logit) < uint64(sureLevels) {
+			claimed := s.plainlyInside(tok) || s.grid().level(tok.logit) < uint64(sureLevels)
+			if inside && s.scale(tok.logit) < edge || !inside && claimed {
 				t.Fatalf("%+v is inside: %v, but the bounds are %d levels and %v", tok, inside, sureLevels, edge)
 			}
 		}

@@ -71,14 +71,26 @@ func (s *Sampler) race(key uint64, limit token, floor float64) token {
 //
 //go:noinline
 func nextAbove(product, i, bar uint64) uint64 {
-	for product += i * mixFirst; i < blockSize; i++ {
-		if (product^product>>27)*mixSecond >= bar {
-			break
-		}
-		product += mixFirst
+	product += i * mixFirst
+	step, factor := multipliers[0], multipliers[1]
+	below := func() bool {
+		hash := (product ^ product>>27) * factor
+		product += step
+		return hash < bar
+	}
+	// Pass eight steps at a time, then go through the eight that failed one by one.
+	from := product
+	for ; i <= blockSize-8 && below() && below() && below() && below() && below() && below() && below() && below(); i += 8 {
+		from = product
+	}
+	for product = from; i < blockSize && below(); {
+		i++
 	}
 	return i
 }
+
+// multipliers is a variable so that nextAbove keeps them in registers; constants are loaded at each use.
+var multipliers = [2]uint64{mixFirst, mixSecond}
 
 // hashNeeded returns a hash below which the noise is surely less than gap. Only its top 31 bits may be set.
 // Noise is at most -ln(1-u), so each ln 2 of gap takes one more leading one.

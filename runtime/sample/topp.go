@@ -8,26 +8,40 @@ import (
 // raceNucleus is race under top-p. It never looks for the edge of the nucleus: a winner inside it is also the
 // nucleus's winner, and one outside rules out every token behind it for the next race.
 func (s *Sampler) raceNucleus(key uint64, topK token, floor float64) token {
+	winner := s.race(key, topK, floor)
 	sureLevels := 0
-	if topK == beyondAll { // after top-k, few enough tokens are left to weigh each
+	if winner != s.best && topK == beyondAll { // after top-k, few enough tokens are left to weigh each
+		if s.plainlyInside(winner) {
+			return winner
+		}
 		s.fillHistogram()
 		var edge float64
 		sureLevels, edge = s.levels.bounds(s.params.TopP)
 		floor = max(floor, edge)
 	}
-	for limit := topK; ; {
-		winner := s.race(key, limit, floor)
-		if winner == s.best || s.grid().level(winner.logit) < uint64(sureLevels) || s.inNucleus(winner, topK) {
-			return winner
-		}
-		limit = winner
+	for winner != s.best && s.grid().level(winner.logit) >= uint64(sureLevels) &&
+		(s.scale(winner.logit) < floor || !s.inNucleus(winner, topK)) {
+		winner = s.race(key, winner, floor)
 	}
+	return winner
 }
 
-// inNucleus applies top-p to one token, by weighing all those ahead of topK.
-func (s *Sampler) inNucleus(candidate, topK token) bool {
+// plainlyInside settles most draws from a peaked row by weighing only the candidate's near rivals. Leaving the
+// others out can only make the total smaller, so a token that passes is in the nucleus.
+func (s *Sampler) plainlyInside(candidate token) bool {
+	const reach, maxBlocks = 3, 512 // how far down rivals are sought, in scaled logit, and in how many places
+	limit := token{candidate.logit - float64(reach*s.params.Temperature), math.MaxInt32}
+	blocks := 0
+	for _, top := range s.row.tops {
+		blocks += one(float64(top) >= limit.logit)
+	}
+	return blocks <= min(maxBlocks, len(s.row.tops)/4) && s.inNucleus(candidate, limit)
+}
+
+// inNucleus applies top-p to one token, by weighing all those ahead of limit.
+func (s *Sampler) inNucleus(candidate, limit token) bool {
 	var ahead, total float64
-	for t := range s.row.aheadOf(&topK) {
+	for t := range s.row.aheadOf(&limit) {
 		mass := exp(s.scale(t.logit))
 		total += mass
 		if t.aheadOf(candidate) {
