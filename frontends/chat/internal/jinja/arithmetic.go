@@ -115,7 +115,7 @@ func (r *renderer) bigArithmetic(operator string, x, y *big.Int) Value {
 		f, _ := new(big.Rat).SetFrac(x, y).Float64()
 		return r.finite(f)
 	case "**":
-		r.checkBits((x.BitLen() - 1) * min(r.integer(y, "**"), maxBits+1))
+		r.checkBits((x.BitLen() - 1) * min(r.integer(shrink(y), "**"), maxBits+1))
 		r.step(y.BitLen())
 		return r.fromBig(z.Exp(x, y, nil))
 	}
@@ -146,7 +146,7 @@ func (r *renderer) floatArithmetic(operator string, x, y float64) Value {
 		}
 		return r.finite(r.power(x, y))
 	}
-	r.step(20)
+	r.step(4 + min(max(math.Ilogb(x)-math.Ilogb(y), 0), 2100)/4) // Mod takes a turn for each bit of the quotient
 	rest := math.Mod(x, y)
 	quotient := (x - rest) / y
 	if rest == 0 {

@@ -133,9 +133,13 @@ func (r *renderer) equalDicts(a, b *Dict) bool {
 func (r *renderer) contains(container, item Value) bool {
 	switch container := container.(type) {
 	case *Text:
-		return r.index(container.s, r.text(item, "`in` on a string").s) >= 0
+		return r.search(container.s, r.text(item, "`in` on a string").s, false) >= 0
 	case *Dict:
 		return container.Has(r.hashKey(item))
+	case *List:
+		if container.kind == keysOf {
+			r.hashKey(item) // refuses what cannot be a key
+		}
 	}
 	if !iterable(container) {
 		r.wrongType(container, "`in`", "a list, a dict or a string")
@@ -147,17 +151,6 @@ func (r *renderer) contains(container, item Value) bool {
 		}
 	}
 	return false
-}
-
-// index is strings.Index, paid for.
-func (r *renderer) index(s, part string) int {
-	at := strings.Index(s, part)
-	if at < 0 {
-		r.scan(len(s))
-	} else {
-		r.scan(at + len(part))
-	}
-	return at
 }
 
 // sorted returns items in the order of their keys. Equal items keep their order, also in reverse.

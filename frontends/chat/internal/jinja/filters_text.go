@@ -36,15 +36,19 @@ func formatFilter(r *renderer, v Value, c call) Value {
 func indentFilter(r *renderer, v Value, c call) Value {
 	t, a := r.text(v, c.callee), r.bind(c, 0, "width", "first", "blank")
 	indent, b := r.indentation(or(a[0], 4)), r.builder()
-	for i, v := range r.lines(r.concat(t, newline), false) {
+	if indent.markup && !t.markup {
+		r.unsupported("indenting plain text with markup")
+	}
+	lines := r.lines(r.concat(t, newline), true)
+	for i, v := range lines {
 		line := v.(*Text)
-		if i > 0 {
-			b.write(newline)
-		}
-		if choose(i == 0, flag(a[1]), line.s != "" || flag(a[2])) {
+		end := len(strings.TrimRightFunc(line.s, isLineEnd))
+		if choose(i == 0, flag(a[1]), end > 0 || flag(a[2])) {
 			b.write(indent)
 		}
-		b.write(line)
+		if b.writePart(line, 0, end); i < len(lines)-1 {
+			b.derived("\n", line.quotedAt(end))
+		}
 	}
 	return b.done().withMarkup(t.markup)
 }

@@ -59,9 +59,10 @@ func (f *braceFormatter) format(format *Text, depth int) *Text {
 func closingBrace(s string, start int) int {
 	open := 0
 	for i := start; i < len(s) && s[start] == '{'; i++ {
-		if s[i] == '{' {
+		switch s[i] {
+		case '{':
 			open++
-		} else if s[i] == '}' {
+		case '}':
 			if open--; open == 0 {
 				return i
 			}
@@ -136,7 +137,7 @@ func (r *renderer) formatValue(v Value, text *Text) *Text {
 			return r.formatText(t, s, '<')
 		}
 	case isInteger(v) && s.precision >= 0 && !strings.Contains("eEfFgG%", string(s.kind)):
-	case s.separator == "," && strings.Contains("boxXcn", string(s.kind)):
+	case s.separator != "" && strings.Contains(choose(s.separator == ",", "boxXcn", "cn"), string(s.kind)):
 	case s.kind == 'c':
 		return r.pad("", r.character(v), s, '>')
 	case isNumber(v):

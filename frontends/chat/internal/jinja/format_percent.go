@@ -18,7 +18,7 @@ func (r *renderer) percent(format *Text, values Value) *Text {
 	}
 	b := r.builder()
 	for {
-		n := r.index(format.s[p.at:], "%")
+		n := r.search(format.s[p.at:], "%", false)
 		if n < 0 {
 			break
 		}

@@ -23,8 +23,9 @@ type spec struct {
 }
 
 var (
-	oneSpace = newText(" ")
-	oneZero  = newText("0")
+	oneSpace    = newText(" ")
+	quotedSpace = Quoted(" ")
+	oneZero     = newText("0")
 )
 
 // pad widens prefix and body to s.width. Alignment "=" puts the filling between the two.
@@ -124,7 +125,11 @@ func (r *renderer) formatFloat(f float64, s spec) string {
 		f, suffix = f*100, "%"
 	}
 	if !isFinite(f) || s.kind == 0 && s.precision < 0 {
-		return floatRepr(f) + suffix
+		text := floatRepr(f)
+		if s.alternate && !strings.Contains(text, ".") {
+			text = strings.Replace(text, "e", ".e", 1)
+		}
+		return text + suffix
 	}
 	precision := choose(s.precision < 0, 6, s.precision)
 	style, general := byte('f'), false

@@ -278,7 +278,7 @@ func (l *lexer) escape(s string) (string, int) {
 		failAt(l.line, `the escape \N{name} is not supported; write the character itself`)
 	case c >= utf8.RuneSelf:
 		// Jinja2 spells such a character as an escape first, and this backslash then disarms it.
-		return hexEscape(c), 1 + width
+		return `\` + hexEscape(c), 1 + width
 	}
 	return s[:2], 2
 }

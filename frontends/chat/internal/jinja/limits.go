@@ -13,7 +13,7 @@ const (
 	maxDigits  = 4300     // of an integer: Python prints none longer
 	maxBits    = 14_284   // the same limit in bits
 
-	baseSteps = 20_000_000
+	baseSteps = 10_000_000
 	baseBytes = 256 << 20
 
 	// Real templates compare each message with all the others, so the budget grows with the square
@@ -78,7 +78,7 @@ func (r *renderer) outOfSteps() {
 }
 
 // scan pays for searching or comparing n bytes.
-func (r *renderer) scan(n int) { r.step(n / 16) }
+func (r *renderer) scan(n int) { r.step(n / 64) }
 
 // walk pays for looking at n bytes one character at a time.
 func (r *renderer) walk(n int) { r.step(n / 2) }

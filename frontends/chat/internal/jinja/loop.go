@@ -10,6 +10,48 @@ type forStmt struct {
 	loopSlot  int
 	block     block
 	otherwise block
+	stop      *stopFlag
+}
+
+// stopFlag is how templates written without break leave a loop: the whole body is skipped once a
+// field of a namespace flips. Nothing can flip it back, so the remaining turns need not run. That
+// makes such a search from each message linear instead of quadratic.
+type stopFlag struct {
+	owner *nameExpr
+	field *Text
+	when  bool
+}
+
+// findStopFlag recognises the bodies `if ns.flag ... endif` and `if ns.flag elif ... endif`,
+// also with `not`, in a loop whose turns do nothing else.
+func (s *forStmt) findStopFlag() *stopFlag {
+	if len(s.block.body) != 1 || s.test != nil || s.target.parts != nil {
+		return nil
+	}
+	only, ok := s.block.body[0].(*ifStmt)
+	if !ok {
+		return nil
+	}
+	test, when := only.branches[0].test, len(only.branches[0].body) == 0
+	if !when && (len(only.branches) > 1 || only.otherwise != nil) {
+		return nil
+	}
+	if not, ok := test.(*notExpr); ok {
+		test, when = not.operand, !when
+	}
+	if attr, ok := test.(*attrExpr); ok {
+		if owner, ok := attr.owner.(*nameExpr); ok {
+			if _, changesEachTurn := s.block.scope.slotOf[owner.name]; !changesEachTurn {
+				return &stopFlag{owner, attr.name, when}
+			}
+		}
+	}
+	return nil
+}
+
+func (s *stopFlag) isSet(r *renderer, f *frame) bool {
+	ns, ok := s.owner.eval(r, f).(*namespace)
+	return ok && truth(r.getAttr(ns, s.field)) == s.when
 }
 
 // loop is the value of the variable loop. It reads ahead only when asked about the future, because
@@ -41,6 +83,9 @@ func (s *forStmt) run(r *renderer, source Value, f *frame, depth int) flow {
 	inner := r.frame(s.block.scope, f)
 	finishedTurn := false
 	for r.line = s.line; l.advance(); r.line = s.line {
+		if s.stop != nil && l.length >= 0 && s.stop.isSet(r, inner) { // a generator must still be read
+			return proceed
+		}
 		r.assign(s.target, l.now, inner)
 		inner.values[s.loopSlot] = l
 		ended := r.run(s.block, inner)
@@ -59,15 +104,10 @@ func (s *forStmt) run(r *renderer, source Value, f *frame, depth int) flow {
 // passing yields the items that pass the loop's condition.
 func (s *forStmt) passing(r *renderer, next iterator, f *frame) iterator {
 	inner := r.frame(s.testScope, f)
-	return func() (Value, bool) {
-		for item, ok := next(); ok; item, ok = next() {
-			r.assign(s.target, item, inner)
-			if truth(r.eval(s.test, inner)) {
-				return item, true
-			}
-		}
-		return nil, false
-	}
+	return keeping(next, func(item Value) bool {
+		r.assign(s.target, item, inner)
+		return truth(r.eval(s.test, inner))
+	})
 }
 
 func (l *loop) peek() (Value, bool) {

@@ -10,11 +10,12 @@ type parser struct {
 	at     int
 	depth  int
 
-	scope   *scope
-	scopes  []*scope
-	macros  []*macroDef // being parsed, outermost first
-	inLoop  bool
-	unknown []unknownName
+	scope    *scope
+	scopes   []*scope
+	macros   []*macroDef // being parsed, outermost first
+	inLoop   bool
+	loopUses int // of the variable loop, so far
+	unknown  []unknownName
 }
 
 // unknownName is a filter or test that we lack. Jinja2 refuses one at once, unless a condition
@@ -221,10 +222,13 @@ func (p *parser) forStatement(line int) statement {
 	}
 	s.loopSlot = p.scope.parameter("loop")
 
-	outer := p.inLoop
+	outer, loopUses := p.inLoop, p.loopUses
 	p.inLoop = true
 	var end string
 	s.block, end = p.close("else", "endfor")
+	if p.loopUses == loopUses { // else the body could keep loop, and see later where it stopped
+		s.stop = s.findStopFlag()
+	}
 	p.inLoop = outer && !s.recursive
 	if end == "else" {
 		p.open()
@@ -300,7 +304,7 @@ func (p *parser) macro(name string, hasParameters bool, between func(), end stri
 	}
 	outer := p.inLoop
 	p.inLoop, p.macros = false, append(p.macros, def)
-	def.block.scope = inner
+	def.block.scope = inner // variable needs it while the body is parsed
 	def.block, _ = p.close(end)
 	p.inLoop, p.macros = outer, p.macros[:len(p.macros)-1]
 	return def
@@ -330,6 +334,9 @@ func (p *parser) variable(name string) expr {
 				def.special[name] = def.block.scope.parameter(name)
 			}
 		}
+	}
+	if name == "loop" {
+		p.loopUses++
 	}
 	return p.scope.read(name)
 }

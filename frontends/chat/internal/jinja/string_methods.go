@@ -74,11 +74,21 @@ func every(ifEmpty bool, test func(rune) bool) function {
 	})
 }
 
-// Go's tables lack Unicode's numeric types, so these are the common members only.
-const hanNumerals = "零一二三四五六七八九十百千万萬亿億兆廿卅壹贰貳叁參肆伍陆陸柒捌玖拾佰仟"
+// Go's tables lack Unicode's numeric types. These are what Unicode 14 adds to the general categories:
+// letters that are numerals, and digits that are not decimal, such as raised and circled ones.
+const hanNumerals = "一七万三九二五亖亿什仟仨伍佰億兆兩八六十千卄卅卌叁参參叄四壱壹幺廾廿弌弍弎弐拾捌柒漆玖百肆萬貮貳贰阡陆陌陸零" +
+	"\u3405\u3483\u382a\u3b4d\uf96b\uf973\uf978\uf9b2\uf9d1\uf9d3\uf9fd\U00020001\U00020064\U000200e2\U00020121\U0002092a\U00020983" +
+	"\U0002098c\U0002099c\U00020aea\U00020afd\U00020b19\U00022390\U00022998\U00023b1b\U0002626d\U0002f890"
+
+var otherDigits = [][2]rune{
+	{0xb2, 0xb3}, {0xb9, 0xb9}, {0x1369, 0x1371}, {0x19da, 0x19da}, {0x2070, 0x2070}, {0x2074, 0x2079},
+	{0x2080, 0x2089}, {0x2460, 0x2468}, {0x2474, 0x247c}, {0x2488, 0x2490}, {0x24ea, 0x24ea}, {0x24f5, 0x24fd},
+	{0x24ff, 0x24ff}, {0x2776, 0x277e}, {0x2780, 0x2788}, {0x278a, 0x2792}, {0x10a40, 0x10a43}, {0x10e60, 0x10e68},
+	{0x11052, 0x1105a}, {0x1f100, 0x1f10a},
+}
 
 func isDigit(c rune) bool {
-	return unicode.IsDigit(c) || strings.ContainsRune("⁰¹²³⁴⁵⁶⁷⁸⁹₀₁₂₃₄₅₆₇₈₉⓪①②③④⑤⑥⑦⑧⑨", c)
+	return unicode.IsDigit(c) || slices.ContainsFunc(otherDigits, func(r [2]rune) bool { return r[0] <= c && c <= r[1] })
 }
 
 func isIdentifier(r *renderer, t *Text) bool {
@@ -156,13 +166,34 @@ func hasAffix(has func(s, affix string) bool) function {
 	}
 }
 
+// search returns where part first or last occurs in s, or -1. The library looks only for the start
+// of a long part, because its worst case is the product of the two lengths and must be paid for.
 func (r *renderer) search(s, part string, fromEnd bool) int {
-	if !fromEnd {
-		return r.index(s, part)
+	head := part[:min(len(part), 32)]
+	lo, hi := 0, len(s)-len(part)+len(head)
+	for hi-lo >= len(head) {
+		var n int
+		if fromEnd {
+			n = strings.LastIndex(s[lo:hi], head)
+			r.scan(4 * (hi - lo - n))
+		} else {
+			n = strings.Index(s[lo:hi], head)
+			r.scan(choose(n < 0, hi-lo, n))
+		}
+		if n < 0 {
+			break
+		}
+		at := lo + n
+		if r.step(1 + len(part)/64); strings.HasPrefix(s[at:], part) {
+			return at
+		}
+		if fromEnd {
+			hi = at + len(head) - 1
+		} else {
+			lo = at + 1
+		}
 	}
-	at := strings.LastIndex(s, part)
-	r.scan(4 * (len(s) - at))
-	return at
+	return -1
 }
 
 func findMethod(fromEnd, mustFind bool) function {
@@ -171,7 +202,7 @@ func findMethod(fromEnd, mustFind bool) function {
 		wanted := r.text(a[0], c.callee).s
 		part, before, ok := r.window(self.(*Text), a[1], a[2])
 		if at := r.search(part, wanted, fromEnd); ok && at >= 0 {
-			r.scan(at)
+			r.scan(4 * at)
 			return before + utf8.RuneCountInString(part[:at])
 		}
 		if mustFind {
@@ -184,9 +215,15 @@ func findMethod(fromEnd, mustFind bool) function {
 func countMethod(r *renderer, self Value, c call) Value {
 	a := r.bind(c, 1, "", "", "")
 	part, _, ok := r.window(self.(*Text), a[1], a[2])
-	count := strings.Count(part, r.text(a[0], c.callee).s)
-	r.scan(len(part) + 8*count)
-	return choose(ok, count, 0)
+	wanted, count := r.text(a[0], c.callee).s, 0
+	if wanted == "" {
+		r.walk(len(part))
+		return choose(ok, utf8.RuneCountInString(part)+1, 0)
+	}
+	for at := r.search(part, wanted, false); at >= 0; at = r.search(part, wanted, false) {
+		part, count = part[at+len(wanted):], count+1
+	}
+	return count
 }
 
 func replaceMethod(r *renderer, self Value, c call) Value {
@@ -199,7 +236,7 @@ func replaceMethod(r *renderer, self Value, c call) Value {
 func (r *renderer) replace(t *Text, old string, replacement *Text, count int) *Text {
 	b, kept, replaced := r.builder(), 0, false
 	for from := 0; count != 0 && from <= len(t.s); count-- {
-		n := r.index(t.s[from:], old)
+		n := r.search(t.s[from:], old, false)
 		if n < 0 {
 			break
 		}
@@ -277,7 +314,7 @@ func expandTabsMethod(r *renderer, self Value, c call) Value {
 			b.writePart(t, i, i+utf8.RuneLen(char))
 			column = choose(char == '\n' || char == '\r', 0, column+1)
 		} else if tab > 0 {
-			b.repeat(oneSpace, tab-column%tab)
+			b.repeat(choose(t.quotedAt(i), quotedSpace, oneSpace), tab-column%tab)
 			column = 0
 		}
 	}

@@ -132,13 +132,13 @@ func (r *renderer) hashKey(v Value) string {
 		}
 		r.leave()
 	case float64:
-		if v == math.Trunc(v) {
-			b.trusted(fmt.Sprintf("%.0f", v+0)) // adding 0 turns -0 into 0
+		if isFinite(v) && v == math.Trunc(v) {
+			b.repr(r.toInteger(v))
 		} else {
 			b.trusted(fmt.Sprint(v))
 		}
 	case nil, int, *big.Int, span:
-		b.trusted(r.repr(v).s)
+		b.repr(v)
 	case *undefined:
 		b.trusted("undefined")
 	default:

@@ -1,0 +1,56 @@
+package chat_test
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/sinter/sinter/frontends/chat"
+)
+
+func TestParseVarsReadsAsPythonDoes(t *testing.T) {
+	vars := parseVars(t, "\ufeff"+` {"v": {"z": 1, "a": 1.0, "z": 2, "big": 1e999, "s": "\ud83d\ude00"}} `)
+	got, err := render("{{ v }}", vars)
+	if want := "{'z': 2, 'a': 1.0, 'big': inf, 's': '😀'}"; err != nil || got.Text != want {
+		t.Errorf("got %q, %v; want %q", got.Text, err, want)
+	}
+}
+
+func TestParseVarsRefuses(t *testing.T) {
+	for data, want := range map[string]string{
+		``:                                      "ends early",
+		`{"a": [1, `:                            "ends early",
+		`{"a": "b`:                              "ends early",
+		`[]`:                                    "not an object",
+		`null`:                                  "not an object",
+		`{} {}`:                                 "text follows",
+		`{"a": 1,}`:                             "invalid character '}'",
+		`{"a": [1}`:                             "invalid character '}'",
+		`{"a": }`:                               "invalid character '}'",
+		`{1: 2}`:                                "invalid character '1'",
+		"{\"a\": \"\n\"}":                       `invalid character '\n'`,
+		`{"a": ` + strings.Repeat("[", 100_000): "nested over the limit",
+		`{"a": ` + strings.Repeat("9", 5000) + `}`: "at most 4300 digits",
+	} {
+		_, err := chat.ParseVars([]byte(data))
+		wantError(t, err, want)
+	}
+}
+
+func TestSetDefaultYieldsToTheCaller(t *testing.T) {
+	vars := parseVars(t, `{"bos_token": "mine", "pad_token": null}`)
+	for _, name := range []string{"bos_token", "eos_token", "pad_token"} {
+		vars.SetDefault(name, "<default>")
+	}
+	got, err := render("{{ bos_token }} {{ eos_token }} {{ pad_token }}", vars)
+	if want := "mine <default> None"; err != nil || got.Text != want || got.Plain != nil {
+		t.Errorf("got %+v, %v; want %q, all trusted", got, err, want)
+	}
+}
+
+func TestConversation(t *testing.T) {
+	vars := chat.Conversation([]chat.Message{{Role: "user", Content: "a\xffb"}})
+	got, err := render("{{ messages }} {{ add_generation_prompt }} {{ tools }} {{ documents }}", vars)
+	if want := "[{'role': 'user', 'content': 'a\ufffdb'}] True None None"; err != nil || got.Text != want {
+		t.Errorf("got %q, %v; want %q", got.Text, err, want)
+	}
+}
