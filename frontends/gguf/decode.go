@@ -106,42 +106,54 @@ func (d *decoder) count(things string, each int64, limit int) int {
 	return int(n)
 }
 
-func (d *decoder) stringLength() int { return d.count("bytes of text", 1, maxHeaderBytes) }
-
-// copyText appends the next n bytes to text, or skips them if text is nil.
-func (d *decoder) copyText(text *strings.Builder, n int) {
+func (d *decoder) string() string {
+	n := d.count("bytes of text", 1, maxHeaderBytes)
+	var text strings.Builder
+	text.Grow(n)
 	for ; n > 0 && d.err == nil; n -= bufferBytes {
-		if b := d.next(min(n, bufferBytes)); text != nil {
-			text.Write(b)
+		text.Write(d.next(min(n, bufferBytes)))
+	}
+	return text.String()
+}
+
+// eachString passes the bytes of count strings to visit, which must not keep them. It works on whole buffers,
+// because a vocabulary is half a million strings of a few bytes each.
+func (d *decoder) eachString(count int, visit func([]byte)) {
+	for count > 0 && d.err == nil {
+		buffered, _ := d.in.Peek(d.in.Buffered()) // cannot fail
+		rest := buffered
+		for ; count > 0 && len(rest) >= 8; count-- {
+			n := binary.LittleEndian.Uint64(rest)
+			if n > uint64(len(rest)-8) {
+				break
+			}
+			visit(rest[8 : 8+n])
+			rest = rest[8+n:]
+		}
+		d.next(len(buffered) - len(rest))
+		if count > 0 { // the next string crosses the end of the buffer
+			visit([]byte(d.string()))
+			count--
 		}
 	}
 }
 
-func (d *decoder) string() string {
-	var text strings.Builder
-	n := d.stringLength()
-	text.Grow(n)
-	d.copyText(&text, n)
-	return text.String()
-}
-
 // strings reads an array twice, first to measure it, so that a vocabulary is one allocation of the exact size.
 func (d *decoder) strings(count int) []string {
-	start := d.pos
-	for i := 0; i < count && d.err == nil; i++ {
-		d.copyText(nil, d.stringLength())
-	}
+	start, size := d.pos, 0
+	d.eachString(count, func(b []byte) { size += len(b) })
 	if d.err != nil {
 		return nil
 	}
 	var text strings.Builder
-	text.Grow(int(d.pos-start) - 8*count)
+	text.Grow(size)
+	values := make([]string, 0, count)
 	d.seek(start)
-	return repeat(count, func() string {
-		from := text.Len()
-		d.copyText(&text, d.stringLength())
-		return text.String()[from:]
+	d.eachString(count, func(b []byte) {
+		text.Write(b)
+		values = append(values, text.String()[text.Len()-len(b):])
 	})
+	return values
 }
 
 func (d *decoder) boolean() bool { return d.next(1)[0] != 0 }

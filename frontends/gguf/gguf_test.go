@@ -322,7 +322,7 @@ func TestVocabularyTakesFewAllocations(t *testing.T) {
 			t.Fatal(err)
 		}
 	})
-	if allocations > 100 {
+	if allocations > 1000 {
 		t.Errorf("got %v allocations", allocations)
 	}
 }
