@@ -38,7 +38,7 @@ func FromFolder(dir string) (*Tokenizer, error) {
 		return nil, err
 	}
 	config.amend(&file)
-	t, spellings, err := file.build()
+	t, spellings, err := file.build(config.markers())
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
@@ -147,13 +147,14 @@ func (c *folderConfig) amend(file *tokenizerFile) {
 		entry.ID = id
 		file.AddedTokens = append(file.AddedTokens, entry)
 	}
+}
+
+// markers returns the texts of BOS and EOS, which are control tokens whatever tokenizer.json says.
+func (c *folderConfig) markers() (texts []string) {
 	for _, named := range c.named {
-		bos, eos := tokenText(named["bos_token"]), tokenText(named["eos_token"])
-		for i := range file.AddedTokens {
-			entry := &file.AddedTokens[i]
-			entry.Special = entry.Special || entry.Content == bos || entry.Content == eos
-		}
+		texts = append(texts, tokenText(named["bos_token"]), tokenText(named["eos_token"]))
 	}
+	return slices.DeleteFunc(texts, func(text string) bool { return text == "" })
 }
 
 func (c *folderConfig) apply(t *Tokenizer, spellings []string) error {

@@ -190,9 +190,9 @@ func (t *Tokenizer) loadByteLevel(keys *ggufKeys) error {
 	m := t.model
 	m.wholeWords = preset.wholeWords
 	m.unknown = -1 // converters name the end-of-text token here, and a byte that has no token must not end the text
-	m.merges = make(map[[2]int32]merge, len(merges))
+	m.merges = newMergeTable(t.Size(), len(merges))
 	var joined []byte
-	// Backwards, so that the first of two equal merges counts. One whose tokens are missing can never apply.
+	// Backwards, so that the first of two equal merges counts. One whose result is missing cannot apply.
 	for rank, pair := range slices.Backward(merges) {
 		left, right, _ := strings.Cut(pair, " ")
 		joined = append(append(joined[:0], left...), right...)

@@ -12,7 +12,7 @@ type model struct {
 	ids     map[string]int32 // by the spelling in the file
 	classes []class
 
-	merges     map[[2]int32]merge
+	merges     mergeTable
 	scores     []float64 // if not nil, used in place of merges
 	wholeWords bool      // a word that is a token is taken without merging
 
@@ -24,8 +24,6 @@ type model struct {
 
 	letterIDs [alphabetEnd]int32 // spares a lookup for each byte of byte-level text
 }
-
-type merge struct{ rank, id int32 }
 
 // newModel returns a model with no merges yet. The classes must be final.
 func newModel(ids map[string]int32, classes []class) *model {
@@ -61,25 +59,20 @@ func (m *model) lookup(text string) int32 {
 
 func (m *model) mergeable(id int32) bool { return m.classes[id] == normal || m.classes[id] == literal }
 
-// addMerge lets joined[:cut] and joined[cut:] merge, and reports whether the vocabulary has all three.
+// addMerge lets joined[:cut] and joined[cut:] merge, and reports whether the result is in the vocabulary.
 func (m *model) addMerge(rank int, joined []byte, cut int) bool {
-	left, hasLeft := m.ids[string(joined[:cut])]
-	right, hasRight := m.ids[string(joined[cut:])]
-	id, hasJoined := m.ids[string(joined)]
-	if !hasLeft || !hasRight || !hasJoined {
-		return false
+	id, ok := m.ids[string(joined)]
+	if ok {
+		m.merges.set(id, int32(cut), int32(rank))
 	}
-	if m.mergeable(id) {
-		m.merges[[2]int32{left, right}] = merge{int32(rank), id}
-	}
-	return true
+	return ok
 }
 
 // A merger encodes words one after another, and keeps its buffers between them.
 type merger struct {
 	*model
 	out     []int32
-	word    string
+	word    []byte // without the characters that the vocabulary cannot spell
 	symbols []symbol
 	queue   queue
 }
@@ -117,20 +110,21 @@ func (m *merger) encode(word string) {
 
 // spell starts a word as one symbol for each character, or for each byte that is not valid UTF-8.
 func (m *merger) spell(word string) {
-	m.word, m.symbols = word, m.symbols[:0]
-	for start, end := 0, 0; start < len(word); start = end {
-		r, size := utf8.DecodeRuneInString(word[start:])
-		end = start + size
+	m.word, m.symbols = m.word[:0], m.symbols[:0]
+	for word != "" {
+		r, size := utf8.DecodeRuneInString(word)
 		var id int32
 		if r < alphabetEnd {
 			id = m.letterIDs[r]
 		} else {
-			id = m.lookup(word[start:end])
+			id = m.lookup(word[:size])
 		}
 		if id >= 0 || m.hasBytes || m.unknown >= 0 {
-			n := int32(len(m.symbols))
-			m.symbols = append(m.symbols, symbol{id, int32(start), int32(end), n - 1, n + 1})
+			n, start := int32(len(m.symbols)), int32(len(m.word))
+			m.symbols = append(m.symbols, symbol{id, start, start + int32(size), n - 1, n + 1})
+			m.word = append(m.word, word[:size]...)
 		}
+		word = word[size:]
 	}
 	if n := len(m.symbols); n > 0 {
 		m.symbols[n-1].next = -1
@@ -144,12 +138,14 @@ func (m *merger) offer(i int32) {
 	}
 	left := m.symbols[i]
 	right := m.symbols[left.next]
+	id, ok := m.ids[string(m.word[left.start:right.end])]
+	if !ok || !m.mergeable(id) {
+		return
+	}
 	if m.scores != nil {
-		if id := m.lookup(m.word[left.start:right.end]); id >= 0 {
-			m.queue.push(candidate{-m.scores[id], i, right.end, id})
-		}
-	} else if found, ok := m.merges[[2]int32{left.id, right.id}]; ok {
-		m.queue.push(candidate{float64(found.rank), i, right.end, found.id})
+		m.queue.push(candidate{-m.scores[id], i, right.end, id})
+	} else if found := m.merges.find(id, left.end-left.start); found != nil && left.id >= 0 && right.id >= 0 {
+		m.queue.push(candidate{float64(found.rank), i, right.end, id})
 	}
 }
 
@@ -175,7 +171,7 @@ func (m *merger) emit(s symbol, afterUnknown bool) bool {
 		return false
 	}
 	mark := len(m.out)
-	for _, b := range []byte(m.word[s.start:s.end]) {
+	for _, b := range m.word[s.start:s.end] {
 		if m.byteIDs[b] < 0 {
 			m.out = m.out[:mark]
 			if m.unknown >= 0 && (!afterUnknown || !m.fuseUnknown) {

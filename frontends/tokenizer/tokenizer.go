@@ -1,9 +1,9 @@
 // Package tokenizer turns text into token ids and back, for byte-level BPE and SentencePiece vocabularies.
 //
 // GGUF metadata and Hugging Face folders load into one pipeline: added tokens are cut out of the text, and what lies
-// between them is normalized, split into words, and merged word by word. A control token only ever comes from the first
-// of those steps, so text in which control tokens are turned off cannot yield one. A Tokenizer does not change once it
-// is loaded, and is safe for concurrent use.
+// between them is normalized, split into words, and merged word by word. Apart from the unknown token, a control token
+// only ever comes from the first of those steps, so text in which control tokens are turned off cannot yield one.
+// A Tokenizer does not change once it is loaded, and is safe for concurrent use.
 package tokenizer
 
 import (

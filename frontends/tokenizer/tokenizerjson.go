@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"iter"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -127,7 +128,7 @@ func (e *modelEntry) readMerges(m *model) error {
 	if inPairs {
 		count /= 2
 	}
-	m.merges = make(map[[2]int32]merge, min(count, maxTokens))
+	m.merges = newMergeTable(len(m.classes), count)
 	var left, right, joined []byte
 	index := 0
 	for text := range e.Merges.strings() {
@@ -141,14 +142,14 @@ func (e *modelEntry) readMerges(m *model) error {
 		}
 		joined = append(append(joined[:0], left...), right...)
 		if !m.addMerge(index, joined, len(left)) {
-			return fmt.Errorf("the merge of %.40q and %.40q needs a token that is not in the vocabulary; %s", left, right, cureDamaged)
+			return fmt.Errorf("the merge of %.40q and %.40q makes a token that is not in the vocabulary; %s", left, right, cureDamaged)
 		}
 	}
 	return nil
 }
 
 // build returns the tokenizer of the file, and the spelling of each token. Of two added tokens with one id, the later counts.
-func (file *tokenizerFile) build() (*Tokenizer, []string, error) {
+func (file *tokenizerFile) build(markers []string) (*Tokenizer, []string, error) {
 	if err := file.Model.check(); err != nil {
 		return nil, nil, err
 	}
@@ -164,6 +165,7 @@ func (file *tokenizerFile) build() (*Tokenizer, []string, error) {
 	if err != nil {
 		return nil, nil, err
 	}
+	file.makeControl(markers, ids)
 	spellings, classes, err := file.classify(ids)
 	if err != nil {
 		return nil, nil, err
@@ -191,6 +193,19 @@ func (file *tokenizerFile) build() (*Tokenizer, []string, error) {
 	}
 	t.printed = newPrintTable(spellings, classes, byteLevel)
 	return t, spellings, nil
+}
+
+// makeControl turns the tokens with these texts into special added tokens.
+func (file *tokenizerFile) makeControl(texts []string, ids map[string]int32) {
+	for _, text := range texts {
+		if id, ok := ids[text]; ok { // in front, so that an entry of the file keeps its flags
+			file.AddedTokens = slices.Insert(file.AddedTokens, 0, addedEntry{ID: int(id), Content: text})
+		}
+	}
+	for i := range file.AddedTokens {
+		entry := &file.AddedTokens[i]
+		entry.Special = entry.Special || slices.Contains(texts, entry.Content)
+	}
 }
 
 func (file *tokenizerFile) classify(ids map[string]int32) (spellings []string, classes []class, err error) {
