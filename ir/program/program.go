@@ -1,0 +1,152 @@
+// Package program is what the compiler hands the runtime: a table of steps over offsets, with
+// kernels by name. It is plain data, says nothing of any architecture, and does not grow with depth.
+package program
+
+// Table is a compiled model.
+type Table struct {
+	Kernels  []string           // generated functions, which steps name by index
+	Bodies   []Body             // the main one first
+	Schedule []int              // for each layer, its body
+	Packings map[string]Packing // by format
+	Helpers  Helpers
+
+	StepTokens   int // the most tokens in a step
+	MaxPositions int // 0 unless a table of positions sets a limit
+	Vocab        int
+
+	TokenRow, AskedRow int // bytes in a row of each arena
+	Scratch            int // bytes for each worker's regions
+	Logits             int // offset in an asked row
+}
+
+// Body is the steps of the main graph or of a kind of layer, and the memory that each such layer owns.
+type Body struct {
+	Name      string
+	Steps     []Step
+	Matrices  []Matrix
+	Constants []Constant
+	Histories []History
+
+	ConstantBytes int
+	CellBytes     int // in a sequence's slot, zero at its start
+	RingBytes     int // in the slot, after the cells
+	PageBytes     int // in each of the sequence's pages
+}
+
+// Matrix is a weight that is packed into panels. Layers may differ in its format.
+type Matrix struct {
+	Name     string
+	PerLayer bool
+}
+
+// Constant is floats that are computed at load.
+type Constant struct {
+	Name   string
+	Offset int
+}
+
+// History is keys or values, as halves. A page holds, for each head, panels of 16 lanes:
+// for keys, [16 positions] for each element; for values, [16 elements] for each position.
+type History struct {
+	Keys         bool
+	Heads, Width int
+	HeadBytes    int // in one page
+	Offset       int // in the layer's part of a page, or of the slot's rings
+	RingPages    int // 0 for a log
+}
+
+// StepKind says which of a Step's fields apply.
+type StepKind uint8
+
+const (
+	TokenIDs  StepKind = iota // Out gets each token's id
+	Positions                 // Out gets each token's position
+	Gather                    // Out[0] gets row In of Matrices[0]
+	Matmul                    // each Out gets In times its matrix
+	Attend                    // Out[0] gets attention of the queries In over Keys and Values
+	Rows                      // Loops run for each row, in any order
+	Scan                      // Loops run for each of Tiles, over each sequence's tokens in order
+	Layers                    // the scheduled bodies run
+)
+
+// Step is one parallel region: all workers finish it before the next starts.
+type Step struct {
+	Kind  StepKind
+	Name  string // of its results in the IR
+	Asked bool   // it runs over the asked rows, not the tokens
+
+	In       int // offsets in a row
+	Out      []int
+	Matrices []int
+
+	Keys, Values  int // among Histories
+	Group, Window int // queries that share a head; positions seen, or 0 for all
+
+	Tiles int
+	Loops []Loop
+}
+
+// LoopKind says what a Loop does with its operands.
+type LoopKind uint8
+
+const (
+	Compute  LoopKind = iota // calls Kernel on the last two Dims
+	Move                     // copies words from the first operand to the second
+	Quantize                 // calls Kernel on Dims[1] blocks
+	Append                   // stores its operand, one head for each of Dims[0], in History
+)
+
+// Loop is one pass over a tile.
+type Loop struct {
+	Kind     LoopKind
+	Kernel   int
+	Dims     []int // outermost first; at least two
+	Operands []Operand
+	Literals int // offset among the constants
+	History  int
+}
+
+// Space is the memory that an offset counts from.
+type Space uint8
+
+const (
+	TokenRow Space = iota
+	AskedRow
+	Scratch   // the worker's own
+	Constants // the layer's
+	Cells     // the layer's, in the sequence's slot
+	Spaces    // their number
+)
+
+// Operand says, in bytes, where a loop finds an element.
+type Operand struct {
+	Space   Space
+	Offset  int
+	Tile    int   // from one tile to the next
+	Strides []int // one for each of Dims
+}
+
+// Packing is how a format's weights lie in memory. A panel is
+// 16 rows with one lane each. Each block of a panel is Words vectors of 32 bits a lane, and then
+// Shorts vectors of 16.
+type Packing struct {
+	Words, Shorts         []Term // each list makes its vectors in order
+	Block                 int    // weights in a block
+	FileBytes, PanelBytes int    // of a block
+}
+
+// Term moves some bits: a packed word is the union of (source word >> Right << Left) & Mask over its terms.
+type Term struct {
+	From, To    int // word of the file's block; vector of the panel's block
+	Right, Left int
+	Mask        uint32
+}
+
+// Helpers names the kernels that are not any one step's.
+type Helpers struct {
+	Pack, Narrow                       int
+	Top, Weigh, Rescale, Merge, Finish int // attention's loops
+}
+
+// HistoryFormat is the format whose products attention uses.
+const HistoryFormat = "f16"
