@@ -1,0 +1,167 @@
+package dsl
+
+import (
+	"math"
+	"slices"
+
+	"github.com/sinter/sinter/ir"
+	"github.com/sinter/sinter/ir/kir"
+)
+
+type builtin struct {
+	usage       string
+	least, most int
+	call        func(w *lowering, args []any) any
+}
+
+var builtins map[string]builtin
+
+func init() { // the table's functions refer back to it
+	const many = 32
+	builtins = map[string]builtin{
+		"pow":         {"pow(x, y)", 2, 2, func(w *lowering, args []any) any { return w.function("pow", args...) }},
+		"floor":       {"floor(number)", 1, 1, func(w *lowering, args []any) any { return math.Floor(w.number(args[0])) }},
+		"sum":         {"sum(x, axis...)", 2, many, reduction(ir.Sum)},
+		"peak":        {"peak(x, axis...)", 2, many, reduction(ir.Peak)},
+		"iota":        {"iota(axis)", 1, 1, iotaOf},
+		"axes":        {"axes(x)", 1, 1, axesOf},
+		"split":       {"split(x, axis)", 2, 2, split},
+		"join":        {"join(axis, part...)", 2, many, join},
+		"rotate":      {"rotate(x, axis, angle, halves or pairs)", 4, 4, rotate},
+		"past":        {"past(x), past(x, window) or past(x, axis)", 1, 2, past},
+		"attend":      {"attend(q, past(k), past(v), axis)", 4, 4, attend},
+		"rows":        {"rows(@weight)", 1, 1, rowsOf},
+		"transposed":  {"transposed(@tensor)", 1, 1, transposed},
+		"interleaved": {"interleaved(@tensor, axis)", 2, 2, interleaved},
+	}
+	for name, arity := range kir.Functions {
+		if name != "float" {
+			usage := name + []string{"(x)", "(x, y)"}[arity-1]
+			builtins[name] = builtin{usage, arity, arity, func(w *lowering, args []any) any { return w.function(name, args...) }}
+		}
+	}
+}
+
+func reduction(op ir.Op) func(*lowering, []any) any {
+	return func(w *lowering, args []any) any {
+		var over ir.Axes
+		for _, v := range args[1:] {
+			if list, ok := v.(ir.Axes); ok {
+				over = append(over, list...)
+			} else {
+				over = append(over, w.axis(v).Axis)
+			}
+		}
+		return w.reduce(op, w.tensor(args[0]), over)
+	}
+}
+
+func iotaOf(w *lowering, args []any) any {
+	return w.emit(&ir.Node{Op: ir.Iota}, floatType(ir.Fixed, ir.Axes{w.axis(args[0]).Axis}))
+}
+
+func axesOf(w *lowering, args []any) any {
+	if ref, ok := args[0].(*weight); ok && ref.index == nil {
+		return plainAxes(slices.Concat(ref.dims...))
+	}
+	return w.tensor(args[0]).Axes
+}
+
+func split(w *lowering, args []any) any {
+	x, a := w.tensor(args[0]), w.axis(args[1])
+	var parts tuple
+	for _, view := range w.views(a) {
+		parts = append(parts, w.slice(x, a.Axis, view))
+	}
+	return parts
+}
+
+func join(w *lowering, args []any) any {
+	a := w.axis(args[0])
+	views := w.views(a)
+	if len(views) != len(args)-1 {
+		w.fail("%s has %d parts, but %d are given", a.declared, len(views), len(args)-1)
+	}
+	var parts []*ir.Value
+	var others ir.Axes
+	for i, v := range args[1:] {
+		parts = append(parts, w.tensor(v))
+		others = union(others, parts[i].Axes.Without(views[i].Axes...))
+	}
+	return w.join(parts, w.fitting(append(others, a.Axis)), a.Axis, views)
+}
+
+// rotate turns pairs of elements along an axis, one pair for each element of the angle's last axis.
+// The rest of the axis passes through.
+func rotate(w *lowering, args []any) any {
+	x, a, angle := w.tensor(args[0]), w.axis(args[1]).Axis, w.tensor(args[2])
+	if len(angle.Axes) == 0 || args[3] != "halves" && args[3] != "pairs" {
+		w.fail("rotate takes an angle for each pair, and then halves or pairs")
+	}
+	turned := angle.Axes[len(angle.Axes)-1]
+	if 2*turned.Size > a.Size {
+		panic(w.mismatch("it rotates %d elements of %s, which has only %d; the file may be damaged", 2*turned.Size, a.Name, a.Size))
+	}
+	step, partner := 1, turned.Size
+	if args[3] == "pairs" {
+		step, partner = 2, 1
+	}
+	views := []ir.View{{Axes: ir.Axes{turned}, Steps: []int{step}}, {Offset: partner, Axes: ir.Axes{turned}, Steps: []int{step}}}
+
+	hint := w.hint
+	w.hint = "turn"
+	cos, sin := w.elementwise("cos", angle), w.elementwise("sin", angle)
+	w.hint = hint
+	first, second := w.slice(x, a, views[0]), w.slice(x, a, views[1])
+	parts := []*ir.Value{
+		w.elementwise("sub", w.elementwise("mul", first, cos), w.elementwise("mul", second, sin)),
+		w.elementwise("add", w.elementwise("mul", first, sin), w.elementwise("mul", second, cos)),
+	}
+	if still := a.Size - 2*turned.Size; still > 0 {
+		view := ir.View{Offset: 2 * turned.Size, Axes: ir.Axes{w.intern("still", still)}, Steps: []int{1}}
+		views, parts = append(views, view), append(parts, w.slice(x, a, view))
+	}
+	return w.join(parts, x.Axes, a, views)
+}
+
+func past(w *lowering, args []any) any {
+	x := w.tensor(args[0])
+	if x.Rows != ir.Tokens {
+		w.fail("past takes a value that depends on the token")
+	}
+	if len(args) == 1 {
+		return &history{of: x}
+	}
+	if a, ok := args[1].(*axis); ok {
+		return w.emit(&ir.Node{Op: ir.Recent, Args: []*ir.Value{x}, Axis: a.Axis}, floatType(ir.Tokens, append(ir.Axes{a.Axis}, x.Axes...)))
+	}
+	window := w.number(args[1])
+	if window != math.Trunc(window) || window < 0 || window > math.MaxInt32 {
+		panic(w.mismatch("it gives a window of %g positions; the file may be damaged", window))
+	}
+	return &history{x, int(window)}
+}
+
+// attend contracts q and k over an axis. The other axes of k are heads, and q's further axes share a head.
+func attend(w *lowering, args []any) any {
+	k, keysOK := args[1].(*history)
+	v, valuesOK := args[2].(*history)
+	if !keysOK || !valuesOK || k.window != v.window {
+		w.fail("attend takes past(k) and past(v), with the same window")
+	}
+	width := w.axis(args[3]).Axis
+	heads := w.having(k.of, width).Axes.Without(width)
+	q, out := w.having(w.tensor(args[0]), k.of.Axes...), w.having(v.of, heads...).Axes.Without(heads...)
+	if len(out) != 1 {
+		w.fail("the values must have the keys' heads [%s] and one more axis, but are %s", heads, v.of.Type)
+	}
+	keep := func(name string, x *ir.Value, last ir.Axis) *ir.Value {
+		n := &ir.Node{Op: ir.Past, Args: []*ir.Value{w.arranged(x, append(slices.Clone(heads), last))}}
+		w.place(n)
+		return w.body.Define(n, name, ir.Type{Storage: ir.History, Elem: ir.F32, Rows: ir.Tokens, Axes: n.Args[0].Axes})
+	}
+	queries := slices.Concat(heads, q.Axes.Without(k.of.Axes...), ir.Axes{width})
+	n := &ir.Node{Op: ir.Attend, Window: k.window}
+	n.Args = []*ir.Value{w.perToken(q, queries), keep("keys", k.of, width), keep("values", v.of, out[0])}
+	return w.emit(n, floatType(ir.Tokens, queries.Replace(width, out[0])))
+}

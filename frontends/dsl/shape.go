@@ -1,0 +1,172 @@
+package dsl
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// Shape is a model made from a `shape` block: metadata and a list of tensors, with no data.
+type Shape struct {
+	*Model
+	Meta    map[string]any     // as GGUF would hold it
+	Typical map[string]float64 // by tensor, a value that its elements must be near for the model to work
+}
+
+// mixedType stores most matrices as q4_k and the sensitive ones as q6_k, as llama.cpp's Q4_K_M does.
+const mixedType = "q4_k_m"
+
+// LowerShape binds a definition to one of its shapes, with matrices of the given type.
+func (l *Library) LowerShape(name, matrixType string) (*Shape, error) {
+	d, err := l.find("shape", strings.ToLower(name))
+	if err != nil {
+		return nil, err
+	}
+	s := &shapeSource{
+		Shape:  Shape{Meta: map[string]any{"general.architecture": d.arch.Names[0]}, Typical: map[string]float64{}},
+		matrix: strings.ToLower(matrixType), keys: map[string]any{}, typical: map[string]float64{}, tensors: map[string]*Tensor{},
+	}
+	if s.matrix != mixedType && l.Format(s.matrix) == nil {
+		types := strings.ToUpper(strings.Join(append(l.Formats(), mixedType), ", "))
+		return nil, &Error{Message: fmt.Sprintf("there is no type %q; choose one of %s", matrixType, types), Unknown: true}
+	}
+	s.Model, err = l.lower(d, "shape:"+name, func(w *lowering) source {
+		s.w, w.source = w, s
+		s.load(d.via, nil)
+		return s
+	})
+	return &s.Shape, err
+}
+
+// shapeSource has every tensor that the definition needs, and those optional ones that `with` lists.
+type shapeSource struct {
+	Shape
+	w        *lowering
+	matrix   string
+	keys     map[string]any
+	optional []string
+	typical  map[string]float64
+	tensors  map[string]*Tensor
+}
+
+func (s *shapeSource) load(table *section, using []*section) {
+	w := s.w
+	for _, st := range table.Body.Statements {
+		w.pos = st.Pos
+		switch a, d := st.Assign, st.Directive; {
+		case d != nil && d.Kind == "with":
+			for _, e := range d.Args {
+				s.optional = append(s.optional, strings.TrimPrefix(e.word(), "@"))
+			}
+		case d != nil && d.Kind == "use" && w.tables[d.Args[0].word()] != nil && !slices.Contains(using, w.tables[d.Args[0].word()]):
+			s.load(w.tables[d.Args[0].word()], append(using, w.tables[d.Args[0].word()]))
+		case a != nil && a.Op == "=" && len(a.Targets) == 1 && a.Targets[0].Name[0] == '@':
+			s.typical[a.Targets[0].Name[1:]] = w.number(w.eval(a.Values[0], w.global))
+		case a != nil && a.Op == "=" && len(a.Targets) == 1 && a.Targets[0].Name[0] == '$':
+			s.set(a.Targets[0].Name[1:], a.Values)
+		default:
+			w.fail("a shape holds `$key = value`, `@weight = typical value`, `with @weight` and `use table`")
+		}
+	}
+}
+
+// set records a key. GGUF tells integers from floats, so a number written with a point or an exponent stays a float.
+func (s *shapeSource) set(name string, list []*expr) {
+	w := s.w
+	values := w.evalAll(list, w.global)
+	var stored any
+	switch x, isNumber := values[0].(float64); {
+	case len(values) > 1:
+		var numbers []int64
+		for _, v := range values {
+			numbers = append(numbers, int64(w.number(v)))
+		}
+		s.keys[name], stored = values, numbers
+	case isNumber && !writtenAsFloat(w, list[0]):
+		s.keys[name], stored = x, int64(x)
+	default:
+		s.keys[name], stored = values[0], values[0]
+	}
+	s.Meta[w.def.arch.Names[0]+"."+name] = stored
+}
+
+func writtenAsFloat(w *lowering, e *expr) bool {
+	rest := []rune(w.files[e.Pos.Filename].line(e.Pos.Line))[e.Pos.Column-1:]
+	return strings.IndexAny(strings.TrimLeft(string(rest), "-0123456789"), ".eE") == 0
+}
+
+func (s *shapeSource) key(name string) (any, string) { return s.keys[name], name }
+
+func (s *shapeSource) weight(name string, dims [][]*axis) any {
+	layer := s.w.layer
+	if slices.Contains(s.optional, name) {
+		layer = noLayer
+	} else if s.w.probing > 0 {
+		s.w.lacks("the tensor " + name)
+	}
+	return s.at(name, layer, dims)
+}
+
+func (s *shapeSource) at(name string, layer int, dims [][]*axis) *weight {
+	full := ggufName(name, layer)
+	if _, bare := s.typical[name]; bare { // such tensors are parameters that GGUF gives no suffix
+		full = ggufPrefix(layer) + name
+		s.Typical[full] = s.typical[name]
+	}
+	if s.tensors[full] == nil {
+		s.tensors[full] = &Tensor{Name: full}
+	}
+	return &weight{name: name, layer: layer, tensor: s.tensors[full], dims: dims}
+}
+
+func (s *shapeSource) bias(of *weight) *weight {
+	if !slices.Contains(s.optional, of.name+".bias") {
+		return nil
+	}
+	return s.at(of.name+".bias", of.layer, of.dims)
+}
+
+// narrower gives the format for rows that are not whole blocks of the one wanted.
+var narrower = map[string]string{"q4_k": "q5_0", "q5_k": "q8_0", "q6_k": "q8_0"}
+
+// invent gives a tensor its shape and format, once the definition has shown how it is used.
+func (s *shapeSource) invent(ref *weight, shape []int, matrix bool) {
+	t := ref.tensor
+	if t.Shape != nil {
+		return
+	}
+	t.Shape, t.Format = shape, "f32"
+	if !matrix || ref.index != nil && ref.index.Is("pos") {
+		return
+	}
+	wanted := s.matrix
+	if wanted == mixedType {
+		wanted = "q4_k"
+		if s.sensitive(ref) {
+			wanted = "q6_k"
+		}
+	}
+	for _, name := range []string{wanted, narrower[wanted], "f16"} {
+		if f := s.w.library.Format(name); f != nil && shape[1]%f.Block == 0 {
+			t.Format = name
+			return
+		}
+	}
+}
+
+// sensitive picks the head, and the value and down projections of the outer eighths of the layers
+// and of every third one between.
+func (s *shapeSource) sensitive(ref *weight) bool {
+	switch i, n := ref.layer, s.w.model.Layers; ref.name {
+	case "output":
+		return true
+	case "token_embd":
+		return !slices.Contains(s.optional, "output")
+	case "attn_v", "attn_qkv", "ffn_down":
+		return i < n/8 || i >= 7*n/8 || (i-n/8)%3 == 2
+	}
+	return false
+}
+
+func (s *shapeSource) canonical() func() { return func() {} }
+func (s *shapeSource) checkUnread()      {}

@@ -1,0 +1,274 @@
+package dsl
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"sync"
+
+	"github.com/alecthomas/participle/v2"
+	"github.com/alecthomas/participle/v2/lexer"
+)
+
+const (
+	maxSourceBytes     = 1 << 20
+	maxNesting         = 64
+	maxStatementTokens = 2048
+)
+
+// A file is a list of statements. The grammar is the same everywhere; each kind of block refuses
+// the statements that mean nothing in it.
+type syntaxFile struct {
+	Statements []*statement `parser:"End* (@@ End+)*"`
+}
+
+type block struct {
+	Statements []*statement `parser:"'{' End* (@@ End+)* '}'"`
+}
+
+type statement struct {
+	Pos       lexer.Position
+	Section   *section    `parser:"  @@"`
+	Axes      []*axisDecl `parser:"| 'axis' @@ (',' @@)*"`
+	Def       *def        `parser:"| 'def' @@"`
+	For       *forLoop    `parser:"| 'for' @@"`
+	If        *branch     `parser:"| 'if' @@"`
+	State     *target     `parser:"| 'state' @@"`
+	Bits      []*field    `parser:"| 'bits' @@ (',' @@)*"`
+	Directive *directive  `parser:"| @@"`
+	Assign    *assignment `parser:"| @@"`
+}
+
+type section struct {
+	Kind  string   `parser:"@('arch' | 'format' | 'table' | 'shape' | 'from') 'hf'?"`
+	Names []string `parser:"@(Name | String) (',' @String)*"`
+	ID    uint32   `parser:"('=' @Number)?"`
+	Body  *block   `parser:"@@"`
+}
+
+type directive struct {
+	Kind string  `parser:"@('import' | 'return' | 'require' | 'shard' | 'ignore' | 'use' | 'config' | 'tensors' | 'layers' | 'order' | 'with')"`
+	Args []*expr `parser:"@@ (',' @@)*"`
+}
+
+type axisDecl struct {
+	Pos   lexer.Position
+	Name  string `parser:"@Name '='"`
+	Parts []*dim `parser:"( (?= Name (Name | '|')) @@ ('|' @@)*"`
+	Size  *expr  `parser:"| @@ )"`
+}
+
+type def struct {
+	Name   string   `parser:"@Name"`
+	Params []string `parser:"'(' (@Name (',' @Name)*)? ')'"`
+	Value  *expr    `parser:"( '=' @@"`
+	Body   *block   `parser:"| @@ )"`
+}
+
+type forLoop struct {
+	Index string `parser:"@Name 'in'"`
+	Count *expr  `parser:"@@"`
+	Body  *block `parser:"@@"`
+}
+
+type branch struct {
+	Test   *expr   `parser:"@@"`
+	Then   *block  `parser:"@@"`
+	ElseIf *branch `parser:"('else' ('if' @@"`
+	Else   *block  `parser:"| @@))?"`
+}
+
+type field struct {
+	Pos    lexer.Position
+	Name   string   `parser:"@Name ':'"`
+	Type   string   `parser:"( @Name"`
+	Fields []*field `parser:"| '{' @@ (',' @@)* End? '}' )"`
+	Axes   []string `parser:"('[' @Name+ ']')?"`
+}
+
+type assignment struct {
+	Targets []*target `parser:"@@ (',' @@)*"`
+	Op      string    `parser:"@('=' | '+=' | '-=' | '*=' | '/=')"`
+	Values  []*expr   `parser:"@@ (',' @@)*"`
+}
+
+type target struct {
+	Name string   `parser:"@(Name | Key | Weight)"`
+	Axes []string `parser:"('[' @Name+ ']')?"`
+}
+
+// dim is one dimension of a file's tensor: a product of axes, or one axis held at an index.
+type dim struct {
+	Axes  []string `parser:"@Name+"`
+	Index *expr    `parser:"('=' @@)?"`
+}
+
+// expr is a choice, or operands between operators. Precedence is applied when it is evaluated.
+type expr struct {
+	Pos    lexer.Position
+	Choice *choice    `parser:"  'if' @@"`
+	First  *operand   `parser:"| @@"`
+	Rest   []*infixed `parser:"  @@*"`
+}
+
+type choice struct {
+	Test *expr `parser:"@@"`
+	Then *expr `parser:"'then' @@"`
+	Else *expr `parser:"'else' @@"`
+}
+
+type infixed struct {
+	Pos     lexer.Position
+	Op      string   `parser:"@('??' | 'or' | 'and' | '==' | '!=' | '<=' | '>=' | '<' | '>' | '+' | '-' | '*' | '/' | '%')"`
+	Operand *operand `parser:"@@"`
+}
+
+type operand struct {
+	Pos    lexer.Position
+	Prefix string   `parser:"@('-' | 'not')?"`
+	Number *float64 `parser:"( @Number"`
+	String *string  `parser:"| @String"`
+	Group  *expr    `parser:"| '(' @@ ')'"`
+	Name   string   `parser:"| @(Name | Key | Weight) )"`
+	Dims   []*dim   `parser:"('[' @@ (',' @@)* ']')?"`
+	Call   *call    `parser:"@@?"`
+}
+
+type call struct {
+	Open bool    `parser:"@'('"`
+	Args []*expr `parser:"(@@ (',' @@)*)? ')'"`
+}
+
+var precedence = map[string]int{
+	"??": 1, "or": 2, "and": 3, "==": 4, "!=": 4, "<": 4, ">": 4, "<=": 4, ">=": 4, "+": 5, "-": 5, "*": 6, "/": 6, "%": 6,
+}
+
+// split cuts a chain at its last operator of the lowest precedence.
+func (e *expr) split() (left *expr, op *infixed, right *expr) {
+	at := 0
+	for i, next := range e.Rest {
+		if precedence[next.Op] <= precedence[e.Rest[at].Op] {
+			at = i
+		}
+	}
+	op = e.Rest[at]
+	return &expr{Pos: e.Pos, First: e.First, Rest: e.Rest[:at]}, op, &expr{Pos: op.Operand.Pos, First: op.Operand, Rest: e.Rest[at+1:]}
+}
+
+// word returns the name or string that is all of the expression, if there is one.
+func (e *expr) word() string {
+	switch o := e.First; {
+	case o == nil || len(e.Rest) > 0 || o.Prefix != "" || o.Dims != nil || o.Call != nil:
+		return ""
+	case o.String != nil:
+		return *o.String
+	default:
+		return o.Name
+	}
+}
+
+var tokens = lexer.MustSimple([]lexer.SimpleRule{
+	{Name: "space", Pattern: `[ \t\r]+|//[^\n]*`},
+	{Name: "End", Pattern: `[\n;]`},
+	{Name: "Keyword", Pattern: `(?:and|arch|axis|bits|config|def|else|for|format|from|hf|if|ignore|import|in|layers|not|or|order|require|return|shape|shard|state|table|tensors|then|use|with)\b`},
+	{Name: "Name", Pattern: `[A-Za-z_][\w.]*`},
+	{Name: "Key", Pattern: `\$[\w.]+`},
+	{Name: "Weight", Pattern: `@[\w.]+`},
+	{Name: "Number", Pattern: `\d+(?:\.\d+)?(?:[eE][-+]?\d+)?`},
+	{Name: "String", Pattern: `"[^"\n]*"`},
+	{Name: "Mark", Pattern: `\?\?|[-+*/=!<>]=|[-+*/%=<>|,:(){}\[\]]`},
+})
+
+var grammar = sync.OnceValue(func() *participle.Parser[syntaxFile] {
+	return participle.MustBuild[syntaxFile](participle.Lexer(tokens), participle.UseLookahead(0))
+})
+
+// statementLexer decides where statements end. A line goes on inside brackets and after an operator
+// or a comma, and a closing brace or the end of the file ends a statement too.
+type statementLexer struct {
+	lexer.Lexer
+	last           lexer.Token
+	held           *lexer.Token
+	nesting, open  int
+	sinceStatement int
+}
+
+func (s *statementLexer) Next() (lexer.Token, error) {
+	if t := s.held; t != nil {
+		s.held = nil
+		return *t, nil
+	}
+	kinds := tokens.Symbols()
+	t, err := s.Lexer.Next()
+	for err == nil && t.Value == "\n" && (s.open > 0 || s.continues()) {
+		t, err = s.Lexer.Next()
+	}
+	if err != nil {
+		return t, err
+	}
+	switch t.Value {
+	case "(", "[":
+		s.open++
+	case ")", "]":
+		s.open--
+	case "{":
+		s.nesting++
+	case "}":
+		s.nesting--
+	}
+	if s.sinceStatement++; t.Type == kinds["End"] {
+		s.sinceStatement = 0
+	}
+	if s.open+s.nesting > maxNesting || s.sinceStatement > maxStatementTokens {
+		return t, participle.Errorf(t.Pos, "a statement may have %d tokens and nest %d deep; split it up", maxStatementTokens, maxNesting)
+	}
+	ended := s.last.Type == kinds["End"]
+	s.last = t
+	if (t.Value == "}" || t.EOF()) && !ended {
+		s.held = &t
+		return lexer.Token{Type: kinds["End"], Value: "\n", Pos: t.Pos}, nil
+	}
+	if t.Type == kinds["String"] {
+		t.Value = strings.Trim(t.Value, `"`)
+	}
+	return t, nil
+}
+
+func (s *statementLexer) continues() bool {
+	v := s.last.Value
+	return precedence[v] > 0 || v == "," || v == "|" || v == "then" || v == "else" || strings.HasSuffix(v, "=")
+}
+
+// sourceFile is a parsed file with its text, for messages.
+type sourceFile struct {
+	name       string
+	lines      []string
+	statements []*statement
+}
+
+func parse(name, text string) (*sourceFile, error) {
+	if len(text) > maxSourceBytes {
+		return nil, fmt.Errorf("%s: a definition may have at most %d bytes; is this the right file?", name, maxSourceBytes)
+	}
+	text = strings.TrimPrefix(text, "\ufeff")
+	file := &sourceFile{name: name, lines: strings.Split(text, "\n")}
+	raw, err := tokens.LexString(name, text)
+	if err != nil {
+		return nil, err
+	}
+	var tree *syntaxFile
+	stream, err := lexer.Upgrade(&statementLexer{Lexer: raw})
+	if err == nil {
+		tree, err = grammar().ParseFromLexer(stream)
+	}
+	if syntax, ok := errors.AsType[participle.Error](err); ok {
+		message, _, _ := strings.Cut(syntax.Message(), " (expected") // the grammar's own notation helps no reader
+		message = strings.NewReplacer(`token "\n"`, "end of line", `token "<EOF>"`, "end of file", "lexer: ", "").Replace(message)
+		return nil, file.errorAt(syntax.Position(), message)
+	}
+	if err != nil {
+		return nil, err
+	}
+	file.statements = tree.Statements
+	return file, nil
+}
