@@ -1,0 +1,83 @@
+// Package passes rewrites the graph IR, one file for each pass.
+//
+// Only round changes a result. Every other pass keeps each bit of the logits, and none knows an
+// architecture or a formula: they look at dependences and axes alone.
+package passes
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/sinter/sinter/ir"
+)
+
+// Pass is one rewrite.
+type Pass struct {
+	Name     string
+	Required bool // no backend can do without it; the others only serve speed or memory
+	Run      func(*ir.Program)
+}
+
+func eachBody(rewrite func(*ir.Body)) func(*ir.Program) {
+	return func(p *ir.Program) {
+		for _, b := range slices.Backward(p.Bodies()) { // main last: it must know what the layers still use
+			rewrite(b)
+			b.Tidy()
+		}
+	}
+}
+
+// All lists the passes in the order that they run.
+var All = []Pass{
+	{"fold", false, eachBody(fold)},
+	{"hoist", false, hoist},
+	{"prune", false, prune},           // before round, so that only the rows asked for are quantized
+	{"round", true, eachBody(round)},  // after fold, so that equal operands are quantized once
+	{"group", false, eachBody(group)}, // after round, which decides what operand a matmul has
+	{"pages", true, eachBody(pages)},
+	{"rings", false, eachBody(rings)},
+	{"fuse-scan", false, eachBody(fuseScan)}, // before fuse-rows, which would take its neighbours
+	{"fuse-rows", false, eachBody(fuseRows)},
+	{"cells", false, eachBody(cells)}, // after fuse-scan, when all readers of a state are in its scan
+	{"plan", true, plan},              // last: it needs the final steps
+}
+
+// Lowered names the stage before any pass.
+const Lowered = "lower"
+
+// Names lists the passes' names, in order.
+func Names() []string {
+	var names []string
+	for _, p := range All {
+		names = append(names, p.Name)
+	}
+	return names
+}
+
+// Select returns the passes without the named ones. "all" names every one that is not required.
+func Select(disabled []string) ([]Pass, error) {
+	for _, name := range disabled {
+		i := slices.Index(Names(), name)
+		if i < 0 && name != "all" {
+			return nil, fmt.Errorf("there is no pass %q; choose from all, %s", name, strings.Join(Names(), ", "))
+		}
+		if i >= 0 && All[i].Required {
+			return nil, fmt.Errorf("the pass %s cannot be disabled, as no backend runs without it; all disables those that can", name)
+		}
+	}
+	return slices.DeleteFunc(slices.Clone(All), func(p Pass) bool {
+		return !p.Required && (slices.Contains(disabled, p.Name) || slices.Contains(disabled, "all"))
+	}), nil
+}
+
+// Apply runs passes in order, and verifies the program after each.
+func Apply(p *ir.Program, list []Pass) error {
+	for _, pass := range list {
+		pass.Run(p)
+		if err := p.Verify(); err != nil {
+			return fmt.Errorf("the pass %s broke the program, which is a bug in sinter: %w", pass.Name, err)
+		}
+	}
+	return nil
+}
