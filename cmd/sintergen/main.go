@@ -1,0 +1,97 @@
+// Sintergen writes the folders below gen: the CPU kernels of every format and of every fused loop
+// in the built-in architectures, and each architecture's final graph, to diff in review.
+// `go generate ./...` runs it there.
+package main
+
+import (
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/sinter/sinter/archs"
+	"github.com/sinter/sinter/codegen"
+	"github.com/sinter/sinter/frontends/dsl"
+	"github.com/sinter/sinter/ir/program"
+	"github.com/sinter/sinter/kernels/cpu"
+	"github.com/sinter/sinter/kernels/formats"
+	"github.com/sinter/sinter/passes"
+)
+
+func main() {
+	if err := run(); err != nil {
+		fmt.Fprintln(os.Stderr, "sintergen:", err)
+		os.Exit(1)
+	}
+}
+
+// files holds contents by path.
+type files map[string][]byte
+
+func run() error {
+	if _, err := os.Stat("gen.go"); err != nil {
+		return fmt.Errorf("run `go generate ./...` from the project's root: %w", err)
+	}
+	library, err := dsl.NewLibrary(archs.Files, formats.Files)
+	if err != nil {
+		return err
+	}
+	out := files{}
+	loops, err := compileShapes(library, out)
+	if err != nil {
+		return err
+	}
+	if err := printKernels(library, loops, out); err != nil {
+		return err
+	}
+	return out.write()
+}
+
+// compileShapes returns the loops that the shapes need, and adds the graph of each tiny one to out.
+func compileShapes(library *dsl.Library, out files) ([]cpu.Loop, error) {
+	loops := map[string]cpu.Loop{}
+	add := func(list []cpu.Loop) {
+		for _, l := range list {
+			loops[l.Name()] = l
+		}
+	}
+	add(cpu.SingleOps())
+	add(cpu.AttentionLoops)
+	target := codegen.Target{StepTokens: 1, History: library.Format(program.HistoryFormat), Has: func(string) bool { return true }}
+	for _, name := range library.Shapes() {
+		for _, matrices := range []string{"f32", "q4_k_m"} {
+			shape, err := library.LowerShape(name, matrices)
+			if err == nil {
+				err = passes.Apply(shape.Program, passes.All)
+			}
+			if err != nil {
+				return nil, err
+			}
+			add(codegen.Compile(shape.Program, shape.Bind, target).Loops)
+			if arch, tiny := strings.CutSuffix(name, "-tiny"); tiny {
+				out[filepath.Join("graphs", arch+".ir")] = []byte("// " + header + "\n" + shape.Program.String())
+			}
+		}
+	}
+	return slices.SortedFunc(maps.Values(loops), func(a, b cpu.Loop) int { return strings.Compare(a.String(), b.String()) }), nil
+}
+
+// write replaces the folders' contents, so that a kernel that nothing needs any more goes away.
+func (out files) write() error {
+	for path := range out {
+		if err := os.RemoveAll(filepath.Dir(path)); err != nil {
+			return err
+		}
+	}
+	for path, contents := range out {
+		if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
+			return err
+		}
+		if err := os.WriteFile(path, contents, 0o666); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,204 @@
+// Package codegen turns a planned graph into a program table for the CPU.
+//
+// It makes no machine code. Kernels are generated ahead of time and take their sizes as arguments;
+// this package cuts each region into loops, names each loop by its formula, and works out the strides.
+package codegen
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/sinter/sinter/ir"
+	"github.com/sinter/sinter/ir/kir"
+	"github.com/sinter/sinter/ir/kir/lane"
+	"github.com/sinter/sinter/ir/program"
+	"github.com/sinter/sinter/kernels/cpu"
+)
+
+const cacheLine = 64
+
+// Target is what a table is compiled for.
+type Target struct {
+	StepTokens int
+	History    *kir.Format            // program.HistoryFormat
+	Has        func(name string) bool // whether a kernel was generated
+}
+
+// Compiled is a table, and what its weights and constants are made from.
+type Compiled struct {
+	program.Table
+	Loops   []cpu.Loop // the fused loops that it uses
+	Unfused int        // those that have no kernel, and run op by op
+
+	bind      ir.Binding
+	matrices  [][]*ir.Weight // by body
+	constants [][]constant
+}
+
+// constant is a fixed value with its axes in some order, or a loop's literals.
+type constant struct {
+	value    *ir.Value
+	order    ir.Axes
+	literals []float32
+}
+
+// Matrix returns the data of one of a body's matrices.
+func (c *Compiled) Matrix(body, index, layer int) ir.Tensor {
+	return c.bind(c.matrices[body][index], layer)
+}
+
+// Constant computes one of a body's constants.
+func (c *Compiled) Constant(body, index, layer int) ([]float32, error) {
+	k := c.constants[body][index]
+	if k.value == nil {
+		return k.literals, nil
+	}
+	return ir.Constant(k.value, k.order, layer, c.bind)
+}
+
+// Compile needs a program on which the required passes have run.
+func Compile(p *ir.Program, bind ir.Binding, target Target) *Compiled {
+	c := &Compiled{bind: bind}
+	logits := p.Main.Yield[0]
+	c.Table = program.Table{
+		StepTokens: target.StepTokens, Vocab: logits.Axes.Size(), Logits: logits.Offset,
+		// An odd number of lines spreads the same offset of neighbouring rows over the cache's sets.
+		TokenRow: p.Arena[ir.Tokens] | cacheLine, AskedRow: p.Arena[ir.Asked] | cacheLine,
+		Packings: map[string]program.Packing{program.HistoryFormat: cpu.Packing(target.History)},
+	}
+	c.Helpers = program.Helpers{
+		Pack: c.kernel(cpu.PackName), Narrow: c.kernel(cpu.NarrowName),
+		Top: c.kernel(cpu.Top.Name()), Weigh: c.kernel(cpu.Weigh.Name()), Rescale: c.kernel(cpu.Rescale.Name()),
+		Merge: c.kernel(cpu.Merge.Name()), Finish: c.kernel(cpu.Finish.Name()),
+	}
+	for _, b := range p.Bodies() {
+		g := &bodyGen{Compiled: c, target: target, users: b.Users(), histories: map[*ir.Value]int{}, offsets: map[constantKey]int{}}
+		g.body.Name = b.Name
+		for _, n := range b.Nodes {
+			g.step(n)
+		}
+		c.Bodies, c.matrices, c.constants = append(c.Bodies, g.body), append(c.matrices, g.weights), append(c.constants, g.fixed)
+	}
+	return c
+}
+
+func (c *Compiled) kernel(name string) int {
+	if !slices.Contains(c.Kernels, name) {
+		c.Kernels = append(c.Kernels, name)
+	}
+	return slices.Index(c.Kernels, name)
+}
+
+type bodyGen struct {
+	*Compiled
+	target    Target
+	users     map[*ir.Value][]*ir.Node
+	body      program.Body
+	weights   []*ir.Weight
+	fixed     []constant
+	offsets   map[constantKey]int
+	histories map[*ir.Value]int
+}
+
+type constantKey struct {
+	value *ir.Value
+	order string
+}
+
+// reserve takes whole cache lines from the end of a block of memory.
+func reserve(size *int, bytes int) (offset int) {
+	offset = *size
+	*size += roundUp(bytes, cacheLine)
+	return offset
+}
+
+func roundUp(n, unit int) int { return (n + unit - 1) / unit * unit }
+
+func (g *bodyGen) addConstant(name string, k constant, elements int) int {
+	offset := reserve(&g.body.ConstantBytes, 4*elements)
+	g.body.Constants, g.fixed = append(g.body.Constants, program.Constant{Name: name, Offset: offset}), append(g.fixed, k)
+	return offset
+}
+
+func (g *bodyGen) constant(v *ir.Value, order ir.Axes) int {
+	key := constantKey{v, order.String()}
+	if _, ok := g.offsets[key]; !ok {
+		g.offsets[key] = g.addConstant(v.Name, constant{value: v, order: order}, order.Size())
+	}
+	return g.offsets[key]
+}
+
+func (g *bodyGen) step(n *ir.Node) {
+	if n.Fixed() || n.Op == ir.Slice {
+		return
+	}
+	s := program.Step{}
+	var names []string
+	for _, v := range n.Results {
+		names, s.Out, s.Asked = append(names, v.Name), append(s.Out, v.Offset), v.Rows == ir.Asked
+	}
+	if s.Name = fmt.Sprintf("%s %s", n.Op, strings.Join(names, ", ")); len(n.Args) > 0 {
+		s.In = n.Args[0].Offset
+	}
+	for _, w := range n.Weights {
+		s.Matrices = append(s.Matrices, g.matrix(w))
+	}
+	switch n.Op {
+	case ir.Token:
+		s.Kind = program.TokenIDs
+	case ir.Pos:
+		s.Kind = program.Positions
+	case ir.Gather:
+		s.Kind = program.Gather
+		if rows := n.Weights[0].Out.Size(); n.Args[0].Is(ir.Token) {
+			g.Vocab = min(g.Vocab, rows)
+		} else {
+			g.MaxPositions = min(cmp.Or(g.MaxPositions, rows), rows)
+		}
+	case ir.Matmul:
+		s.Kind = program.Matmul
+	case ir.Attend:
+		s.Kind, s.Keys, s.Values, s.Window = program.Attend, g.histories[n.Args[1]], g.histories[n.Args[2]], n.Window
+		s.Group = n.Args[0].Axes.Size() / n.Args[1].Axes.Size()
+	case ir.Layers:
+		s.Kind = program.Layers
+		for _, index := range n.Schedule {
+			g.Schedule = append(g.Schedule, 1+index)
+		}
+	default:
+		if g.region(n, &s); s.Loops == nil {
+			return
+		}
+	}
+	g.body.Steps = append(g.body.Steps, s)
+}
+
+func (g *bodyGen) matrix(w *ir.Weight) int {
+	for _, f := range w.Formats {
+		if _, ok := g.Packings[f.Name]; !ok {
+			g.Packings[f.Name] = cpu.Packing(f)
+		}
+	}
+	g.body.Matrices, g.weights = append(g.body.Matrices, program.Matrix{Name: w.Name, PerLayer: w.PerLayer}), append(g.weights, w)
+	return len(g.weights) - 1
+}
+
+// history lays out the log or ring that an append writes.
+func (g *bodyGen) history(v *ir.Value) int {
+	h := program.History{Width: v.Axes[len(v.Axes)-1].Size}
+	h.Heads, h.HeadBytes = v.Axes.Size()/h.Width, 2*ir.Segment*roundUp(h.Width, lane.Count)
+	window := 0
+	for _, attend := range g.users[v] {
+		h.Keys, window = attend.Args[1] == v, max(window, attend.Window)
+	}
+	if v.Storage == ir.Ring {
+		h.RingPages = roundUp(window+g.target.StepTokens, ir.Segment)/ir.Segment + 1
+		h.Offset = reserve(&g.body.RingBytes, h.RingPages*h.Heads*h.HeadBytes)
+	} else {
+		h.Offset = reserve(&g.body.PageBytes, h.Heads*h.HeadBytes)
+	}
+	g.histories[v], g.body.Histories = len(g.body.Histories), append(g.body.Histories, h)
+	return g.histories[v]
+}

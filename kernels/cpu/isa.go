@@ -1,0 +1,30 @@
+// Package cpu holds the hand-scheduled loops of the CPU backend. Each is Go that builds kernel IR
+// from an instruction set's registers, with a hole for a format or for fused arithmetic.
+//
+// A lane always holds an output of its own, and sums run in one order whatever the tile, so all
+// instruction sets give the same bits.
+package cpu
+
+// Tile is the part of a product that a kernel keeps in registers: panels of 16 rows, by tokens.
+type Tile struct{ Panels, Tokens int }
+
+// ISA is what a skeleton needs to know of an instruction set.
+type ISA struct {
+	Name      string
+	Vectors   int  // logical vectors that its registers hold
+	Strip     int  // vectors that a sum down columns takes at once; a power of two
+	DotBytes  bool // one instruction sums four byte products into 32 bits
+	Quantized []Tile
+	Float     []Tile
+}
+
+// The tiles of each set are listed widest first. Those for few tokens take more panels, since
+// several streams from memory are faster than one.
+var (
+	AVX512 = ISA{"avx512", 32, 4, true, []Tile{{2, 4}, {2, 2}, {4, 1}}, []Tile{{4, 6}, {4, 4}, {4, 2}, {4, 1}}}
+	AVX2   = ISA{"avx2", 8, 4, false, []Tile{{1, 4}, {2, 2}, {2, 1}}, []Tile{{1, 6}, {1, 4}, {2, 2}, {4, 1}}}
+	Go     = ISA{"go", 32, 1, true, []Tile{{1, 4}, {1, 1}}, []Tile{{1, 1}}}
+)
+
+// ISAs lists the instruction sets, fastest first.
+var ISAs = []ISA{AVX512, AVX2, Go}
