@@ -16,7 +16,7 @@ func Example() {
 	if err != nil {
 		panic(err)
 	}
-	vars := chat.Conversation([]chat.Message{{Role: "user", Content: " What is <|end|>? "}})
+	vars := chat.Conversation([]chat.Message{{Role: "user", Content: " What is <|end|>? "}}, true)
 	vars.SetDefault("eos_token", "<|end|>")
 	prompt, err := template.Render(vars, time.Now())
 	if err != nil {

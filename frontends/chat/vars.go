@@ -21,8 +21,8 @@ type Vars struct{ dict jinja.Dict }
 // Message is one turn of a conversation.
 type Message struct{ Role, Content string }
 
-// Conversation returns the variables that ask for the next turn after messages.
-func Conversation(messages []Message) *Vars {
+// Conversation returns the variables for messages. With openReply they also ask for the next turn.
+func Conversation(messages []Message, openReply bool) *Vars {
 	list := make([]jinja.Value, len(messages))
 	for i, m := range messages {
 		message := &jinja.Dict{}
@@ -32,7 +32,7 @@ func Conversation(messages []Message) *Vars {
 	}
 	vars := &Vars{}
 	vars.dict.Set(jinja.Trusted("messages"), jinja.NewList(list...))
-	vars.dict.Set(jinja.Trusted("add_generation_prompt"), true)
+	vars.dict.Set(jinja.Trusted("add_generation_prompt"), openReply)
 	return vars
 }
 

@@ -1,0 +1,165 @@
+package main
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"os"
+	"runtime"
+	"slices"
+	"strings"
+	"text/tabwriter"
+
+	"github.com/klauspost/cpuid/v2"
+
+	"github.com/sinter/sinter/frontends/hub"
+	"github.com/sinter/sinter/internal/model"
+	"github.com/sinter/sinter/internal/runner"
+	"github.com/sinter/sinter/ir"
+	"github.com/sinter/sinter/runtime/cpu"
+)
+
+func printJSON(v any) error {
+	out := json.NewEncoder(os.Stdout)
+	out.SetEscapeHTML(false)
+	return out.Encode(v)
+}
+
+// printTable leaves out the rows that have no value.
+func printTable(rows [][2]string) error {
+	out := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
+	for _, row := range rows {
+		if row[1] != "" {
+			_, _ = fmt.Fprintf(out, "%s\t%s\n", row[0], row[1]) // Flush reports a failure
+		}
+	}
+	return out.Flush()
+}
+
+type inspectCmd struct {
+	Model string `arg:"" help:"The model or shape."`
+	JSON  bool   `name:"json" help:"Print JSON."`
+
+	archFlag `embed:""`
+}
+
+type inspection struct {
+	Path          string         `json:"path,omitempty"`
+	Container     model.Kind     `json:"container"`
+	Architecture  string         `json:"architecture"`
+	Layers        int            `json:"layers"`
+	Context       int            `json:"context"`
+	Vocabulary    int            `json:"vocabulary"`
+	Parameters    int            `json:"parameters"`
+	WeightBytes   int            `json:"weight_bytes"`
+	TypeBytes     map[string]int `json:"type_bytes"`
+	SequenceBytes int            `json:"state_bytes_per_sequence"`
+	TokenBytes    int            `json:"state_bytes_per_token"`
+	Tokenizer     string         `json:"tokenizer,omitempty"`
+	ChatTemplate  bool           `json:"chat_template"`
+	Problem       string         `json:"problem,omitempty"` // why it would give logits but no text
+}
+
+// Run fails, with the cause, for a model whose weights would not run.
+func (c *inspectCmd) Run() error {
+	return c.with(c.Model, func(m *model.Model) error {
+		i, err := inspect(m)
+		if err != nil {
+			return err
+		}
+		if c.JSON {
+			return printJSON(i)
+		}
+		var types []string
+		for _, name := range slices.SortedStableFunc(slices.Values(slices.Sorted(maps.Keys(i.TypeBytes))), func(a, b string) int {
+			return cmp.Compare(i.TypeBytes[b], i.TypeBytes[a])
+		}) {
+			types = append(types, fmt.Sprintf("%s %.1f%%", name, 100*float64(i.TypeBytes[name])/float64(i.WeightBytes)))
+		}
+		if i.Tokenizer != "" {
+			i.Tokenizer += map[bool]string{true: ", with a chat template", false: ", no chat template"}[i.ChatTemplate]
+		}
+		return printTable([][2]string{
+			{string(i.Container), i.Path},
+			{"architecture", fmt.Sprintf("%s, %d layers", i.Architecture, i.Layers)},
+			{"parameters", fmt.Sprintf("%.1f million", float64(i.Parameters)/1e6)},
+			{"weights", fmt.Sprintf("%s: %s", size(i.WeightBytes), strings.Join(types, ", "))},
+			{"context", fmt.Sprintf("%d tokens", i.Context)},
+			{"state", fmt.Sprintf("%s a token, and %s a sequence", size(i.TokenBytes), size(i.SequenceBytes))},
+			{"vocabulary", fmt.Sprint(i.Vocabulary)},
+			{"tokenizer", i.Tokenizer},
+			{"problem", i.Problem},
+		})
+	})
+}
+
+func inspect(m *model.Model) (*inspection, error) {
+	lowered, err := m.Lower()
+	if err != nil {
+		return nil, err
+	}
+	compiled, err := runner.Compile(m, lowered, runner.Config{})
+	if err != nil {
+		return nil, err
+	}
+	footprint := cpu.Measure(&compiled.Table, compiled)
+	i := &inspection{
+		Path: m.Path, Container: m.Kind, Architecture: lowered.Program.Name, Layers: lowered.Layers, Context: lowered.Context,
+		Vocabulary: compiled.Vocab, TypeBytes: map[string]int{}, SequenceBytes: footprint.Slot, TokenBytes: footprint.Page / ir.Segment,
+	}
+	for _, w := range lowered.Weights {
+		n := w.Rows * w.Cols
+		i.Parameters, i.WeightBytes = i.Parameters+n, i.WeightBytes+w.Format.Size(n)
+		i.TypeBytes[strings.ToUpper(w.Format.Name)] += w.Format.Size(n)
+	}
+	if tokenizer, err := m.Tokenizer(); err == nil {
+		template, _ := tokenizer.Template()
+		i.Tokenizer, i.ChatTemplate = tokenizer.Kind(), template != ""
+	} else if m.Kind != model.Shape {
+		i.Problem = err.Error()
+	}
+	return i, nil
+}
+
+type envCmd struct {
+	JSON bool `name:"json" help:"Print JSON."`
+}
+
+func (c *envCmd) Run() error {
+	library, err := model.Library("")
+	if err != nil {
+		return err
+	}
+	var sets []string
+	for _, set := range cpu.Sets() {
+		sets = append(sets, set.Name)
+	}
+	facts := []struct {
+		name  string
+		value any
+	}{
+		{"system", runtime.GOOS + "/" + runtime.GOARCH},
+		{"go", runtime.Version()},
+		{"cpu", cpuid.CPU.BrandName},
+		{"threads", runner.DefaultThreads()},
+		{"kernels", sets},
+		{"backends", runner.Backends},
+		{"architectures", library.Architectures()},
+		{"formats", library.Formats()},
+		{"shapes", library.Shapes()},
+		{"downloads", hub.FromEnv().CacheDir()},
+	}
+	object, rows := map[string]any{"features": cpuid.CPU.FeatureSet()}, [][2]string{}
+	for _, f := range facts {
+		text := fmt.Sprint(f.value)
+		if list, ok := f.value.([]string); ok {
+			text = strings.Join(list, ", ")
+		}
+		object[f.name], rows = f.value, append(rows, [2]string{f.name, text})
+	}
+	if c.JSON {
+		return printJSON(object)
+	}
+	return printTable(rows)
+}

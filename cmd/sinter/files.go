@@ -1,0 +1,61 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"io"
+
+	"github.com/sinter/sinter/internal/atomicfile"
+	"github.com/sinter/sinter/internal/model"
+)
+
+type pullCmd struct {
+	Model string `arg:"" help:"A Hugging Face repository or its URL, with an optional :QUANT."`
+
+	archFlag `embed:""`
+}
+
+func (c *pullCmd) Run() error {
+	library, err := model.Library(c.ArchFile)
+	if err != nil {
+		return err
+	}
+	ctx, stop := interruptible()
+	defer stop()
+	progress := newProgress()
+	path, err := model.Pull(ctx, c.Model, library, progress.update, true)
+	if progress.finish(); err != nil {
+		return err
+	}
+	_, err = fmt.Println(path)
+	return err
+}
+
+type synthCmd struct {
+	Model string `arg:"" help:"shape:NAME:TYPE."`
+	Out   string `required:"" placeholder:"F.gguf" help:"The file to write."`
+	Seed  uint64 `help:"The same seed gives the same file."`
+
+	archFlag `embed:""`
+}
+
+func (c *synthCmd) Run() error {
+	return c.with(c.Model, func(m *model.Model) error {
+		ctx, stop := interruptible()
+		defer stop()
+		return atomicfile.Write(c.Out, func(w io.Writer) error { return m.Synth(untilDone{ctx, w}, c.Seed) })
+	})
+}
+
+// untilDone is a writer that fails once its context ends.
+type untilDone struct {
+	ctx context.Context
+	w   io.Writer
+}
+
+func (u untilDone) Write(p []byte) (int, error) {
+	if err := u.ctx.Err(); err != nil {
+		return 0, err
+	}
+	return u.w.Write(p)
+}

@@ -1,0 +1,125 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"regexp"
+	"runtime"
+	"strconv"
+	"strings"
+
+	"github.com/sinter/sinter/internal/model"
+	"github.com/sinter/sinter/internal/runner"
+)
+
+type archFlag struct {
+	ArchFile string `placeholder:"F" help:"An architecture of your own. It may import the built-in files, and wins over them."`
+}
+
+// open finds a model, downloading it if need be. The caller closes it.
+func (f archFlag) open(name string) (*model.Model, error) {
+	library, err := model.Library(f.ArchFile)
+	if err != nil {
+		return nil, err
+	}
+	ctx, stop := interruptible()
+	defer stop()
+	progress := newProgress()
+	defer progress.finish()
+	return model.Open(ctx, name, library, progress.update)
+}
+
+// with runs use on an open model.
+func (f archFlag) with(name string, use func(*model.Model) error) error {
+	m, err := f.open(name)
+	if err != nil {
+		return err
+	}
+	return cmp.Or(use(m), m.Close())
+}
+
+// runFlags are those of every command that runs a model.
+type runFlags struct {
+	archFlag `embed:""`
+
+	Backend    string   `default:"auto" help:"auto or cpu; exact is portable Go with the same bits; reference is the float32 evaluator."`
+	Threads    *int     `placeholder:"N" help:"CPU threads (default: the cores available)."`
+	Ctx        *int     `placeholder:"N" help:"Context length of each sequence (default: the model's own)."`
+	ISA        string   `name:"isa" placeholder:"NAME" help:"Caps the CPU's kernels: avx512, avx2, neon or go."`
+	Disable    []string `placeholder:"PASS" help:"Skips passes; all skips every one that only serves speed. No bit changes."`
+	Memory     size     `placeholder:"SIZE" help:"The most memory to use, such as 2GiB."`
+	TP         int      `name:"tp" default:"1" hidden:""`
+	Draft      string   `default:"auto" hidden:""`
+	Cache      string   `hidden:""` // the CPU compiles in milliseconds, and so keeps no cache
+	PJRTPlugin string   `name:"pjrt-plugin" hidden:""`
+}
+
+func (f *runFlags) config() (runner.Config, error) {
+	c := runner.Config{Backend: f.Backend, ISA: f.ISA, Memory: int64(f.Memory), Disable: f.Disable, Log: notice}
+	switch {
+	case f.TP != 1:
+		return c, model.Usagef("the CPU has no tensor parallelism; leave out --tp and use --threads")
+	case f.Draft != "auto" && f.Draft != "off":
+		return c, model.Usagef("this version cannot draft; use --draft off")
+	case f.Threads != nil && *f.Threads < 1, f.Ctx != nil && *f.Ctx < 1:
+		return c, model.Usagef("--threads and --ctx must be at least 1")
+	}
+	if c.Threads = runner.DefaultThreads(); f.Threads != nil {
+		c.Threads = *f.Threads
+	}
+	if f.Ctx != nil {
+		c.Context = *f.Ctx
+	}
+	// Workers spin between steps. One processor more keeps them from starving signals and the collector.
+	runtime.GOMAXPROCS(runner.DefaultThreads() + 1)
+	return c, c.Check()
+}
+
+// load runs use on a loaded model.
+func (f *runFlags) load(name string, adjust func(*runner.Config), use func(*runner.Runner) error) error {
+	config, err := f.config()
+	if err != nil {
+		return err
+	}
+	adjust(&config)
+	return f.with(name, func(m *model.Model) error {
+		r, err := runner.Load(m, config)
+		if err != nil {
+			return err
+		}
+		return cmp.Or(use(r), r.Close())
+	})
+}
+
+// size is a number of bytes, written as people do.
+type size int64
+
+var sizePattern = regexp.MustCompile(`^(\d+(?:\.\d+)?) *(?:([kmgt])(i?))?(b?)$`)
+
+func (s *size) UnmarshalText(text []byte) error {
+	m := sizePattern.FindStringSubmatch(strings.ToLower(strings.TrimSpace(string(text))))
+	if m == nil {
+		return fmt.Errorf("%q is not a size; write one such as 512MiB or 2GB", text)
+	}
+	n, err := strconv.ParseFloat(m[1], 64)
+	unit := 1024.0
+	if m[3] == "" && m[4] != "" {
+		unit = 1000
+	}
+	for range strings.Index(" kmgt", cmp.Or(m[2], " ")) {
+		n *= unit
+	}
+	if err != nil || n < 1 || n > 1<<60 {
+		return fmt.Errorf("%q is out of range", text)
+	}
+	*s = size(n)
+	return nil
+}
+
+func (s size) String() string {
+	n, unit := float64(s), 0
+	for ; n >= 1024 && unit < 4; unit++ {
+		n /= 1024
+	}
+	return fmt.Sprintf("%.*f %s", min(unit, 1), n, []string{"B", "KiB", "MiB", "GiB", "TiB"}[unit])
+}

@@ -1,0 +1,142 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/aymanbagabas/go-udiff"
+
+	"github.com/sinter/sinter/internal/model"
+	"github.com/sinter/sinter/ir"
+	"github.com/sinter/sinter/passes"
+)
+
+type irCmd struct {
+	Print irPrintCmd `cmd:"" default:"withargs" help:"Print a model's IR. The word print may be left out."`
+	Diff  irDiffCmd  `cmd:"" help:"Show what one pass does to a model, or how two IR files differ."`
+}
+
+type irFlags struct {
+	archFlag `embed:""`
+
+	Disable []string `placeholder:"PASS" help:"Skips passes; all skips every one that only serves speed."`
+}
+
+// stages returns the text of a model's IR after each of the named stages.
+func (f *irFlags) stages(name string, wanted ...string) (texts []string, err error) {
+	enabled, err := passes.Select(f.Disable)
+	if err != nil {
+		return nil, &model.UsageError{Err: err}
+	}
+	err = f.with(name, func(m *model.Model) error {
+		lowered, err := m.Lower()
+		if err != nil {
+			return err
+		}
+		for _, stage := range stageNames() {
+			pass := slices.DeleteFunc(slices.Clone(enabled), func(p passes.Pass) bool { return p.Name != stage })
+			if err := passes.Apply(lowered.Program, pass); err != nil {
+				return err
+			}
+			if slices.Contains(wanted, stage) {
+				texts = append(texts, lowered.Program.String())
+			}
+		}
+		return nil
+	})
+	return texts, err
+}
+
+func stageNames() []string { return append([]string{passes.Lowered}, passes.Names()...) }
+
+func unknownStage(name string, known []string) error {
+	return model.Usagef("there is no pass %q; choose from %s", name, strings.Join(known, ", "))
+}
+
+type irPrintCmd struct {
+	Model  string `arg:"" optional:"" help:"The model or shape."`
+	After  string `placeholder:"PASS" help:"Stop after this pass; lower is before any (default: the last)."`
+	Passes bool   `help:"List the passes."`
+
+	irFlags `embed:""`
+}
+
+func (c *irPrintCmd) Run() error {
+	names := stageNames()
+	after := cmp.Or(c.After, names[len(names)-1])
+	switch {
+	case c.Passes:
+		_, err := fmt.Println(strings.Join(passes.Names(), "\n"))
+		return err
+	case c.Model == "":
+		return model.Usagef("give a MODEL, such as shape:qwen3-0.6b:Q4_K_M, or --passes")
+	case !slices.Contains(names, after):
+		return unknownStage(after, names)
+	}
+	texts, err := c.stages(c.Model, after)
+	if err != nil {
+		return err
+	}
+	_, err = os.Stdout.WriteString(texts[0])
+	return err
+}
+
+type irDiffCmd struct {
+	First  string `arg:"" name:"model" help:"The model or shape, or the first IR file."`
+	Second string `arg:"" name:"file" optional:"" help:"The second IR file."`
+	Pass   string `placeholder:"PASS" help:"The pass whose work to show."`
+
+	irFlags `embed:""`
+}
+
+func (c *irDiffCmd) Run() error {
+	if (c.Pass == "") == (c.Second == "") {
+		return model.Usagef("give a MODEL and --pass PASS, or two IR files")
+	}
+	if c.Pass == "" {
+		first, err := readIR(c.First)
+		if err != nil {
+			return err
+		}
+		second, err := readIR(c.Second)
+		if err != nil {
+			return err
+		}
+		return printDiff(c.First, c.Second, first, second)
+	}
+	at := slices.Index(passes.Names(), c.Pass)
+	if at < 0 {
+		return unknownStage(c.Pass, passes.Names())
+	}
+	before := stageNames()[at]
+	texts, err := c.stages(c.First, before, c.Pass)
+	if err != nil {
+		return err
+	}
+	return printDiff("after "+before, "after "+c.Pass, texts[0], texts[1])
+}
+
+// readIR parses a file and prints it again, so that line ends and spacing make no difference.
+func readIR(path string) (string, error) {
+	library, err := model.Library("")
+	if err != nil {
+		return "", err
+	}
+	text, err := model.ReadSmall(path, 2<<20)
+	if err != nil {
+		return "", err
+	}
+	program, err := ir.Parse(string(text), library.Format)
+	if err != nil {
+		return "", fmt.Errorf("%s: %w", path, err)
+	}
+	return program.String(), nil
+}
+
+func printDiff(beforeName, afterName, before, after string) error {
+	_, err := os.Stdout.WriteString(udiff.Unified(beforeName, afterName, before, after))
+	return err
+}

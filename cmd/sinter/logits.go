@@ -1,0 +1,60 @@
+package main
+
+import (
+	"encoding/binary"
+	"io"
+	"strconv"
+	"strings"
+	"unicode"
+
+	"github.com/sinter/sinter/internal/atomicfile"
+	"github.com/sinter/sinter/internal/model"
+	"github.com/sinter/sinter/internal/runner"
+)
+
+type logitsCmd struct {
+	Model  string `arg:"" help:"The model."`
+	Tokens string `required:"" placeholder:"1,2,3" help:"The token ids."`
+	Out    string `required:"" placeholder:"F" help:"Gets little-endian float32, tokens by vocabulary."`
+	Batch  *int   `placeholder:"N" help:"Tokens in a step. No bit depends on it."`
+
+	runFlags `embed:""`
+}
+
+func parseTokens(text string) (tokens []int32, err error) {
+	for word := range strings.FieldsFuncSeq(text, func(r rune) bool { return unicode.IsSpace(r) || strings.ContainsRune(",[]", r) }) {
+		id, err := strconv.ParseUint(word, 10, 31)
+		if err != nil {
+			return nil, model.Usagef("--tokens has %.40q, which is no token id; write ids such as 1,2,3", word)
+		}
+		tokens = append(tokens, int32(id))
+	}
+	if tokens == nil {
+		return nil, model.Usagef("--tokens is empty; write ids such as 1,2,3")
+	}
+	return tokens, nil
+}
+
+func (c *logitsCmd) Run() error {
+	tokens, err := parseTokens(c.Tokens)
+	if err != nil {
+		return err
+	}
+	step := runner.DefaultStepTokens
+	override(&step, c.Batch)
+	if step = min(step, len(tokens)); step < 1 || step > runner.MaxStepTokens {
+		return model.Usagef("--batch must be from 1 to %d", runner.MaxStepTokens)
+	}
+	return c.load(c.Model, func(config *runner.Config) { config.StepTokens = step }, func(r *runner.Runner) error {
+		s := r.Pool.NewSequence()
+		if err := r.Admit(s, tokens); err != nil {
+			return &model.UsageError{Err: err}
+		}
+		ctx, stop := interruptible()
+		defer stop()
+		return atomicfile.Write(c.Out, func(w io.Writer) error {
+			_, err := r.Feed(ctx, s, tokens, func(logits []float32) error { return binary.Write(w, binary.LittleEndian, logits) })
+			return err
+		})
+	})
+}

@@ -1,0 +1,286 @@
+// Package model turns what a user calls a model into its header, its definition and its tokenizer.
+// It reads no weights.
+package model
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/sinter/sinter/archs"
+	"github.com/sinter/sinter/frontends/dsl"
+	"github.com/sinter/sinter/frontends/gguf"
+	"github.com/sinter/sinter/frontends/hub"
+	"github.com/sinter/sinter/frontends/safetensors"
+	"github.com/sinter/sinter/frontends/tokenizer"
+	"github.com/sinter/sinter/kernels/formats"
+)
+
+// UsageError is a wrong call or an unknown name, as opposed to a failure.
+type UsageError struct{ Err error }
+
+func (e *UsageError) Error() string { return e.Err.Error() }
+func (e *UsageError) Unwrap() error { return e.Err }
+
+// Usagef makes a UsageError.
+func Usagef(format string, args ...any) error { return &UsageError{fmt.Errorf(format, args...)} }
+
+// Kind is the form that a model comes in.
+type Kind string
+
+const (
+	GGUF        Kind = "gguf"
+	Safetensors Kind = "safetensors"
+	Shape       Kind = "shape"
+)
+
+// Model is an open model.
+type Model struct {
+	Name    string // as the user gave it
+	Path    string // empty for a shape
+	Kind    Kind
+	Library *dsl.Library
+
+	header dsl.File
+	closer io.Closer
+}
+
+// Library returns the built-in definitions, below those of archFile if it is given.
+func Library(archFile string) (*dsl.Library, error) {
+	library, err := dsl.NewLibrary(archs.Files, formats.Files)
+	if err != nil || archFile == "" {
+		return library, err
+	}
+	text, err := ReadSmall(archFile, 2<<20)
+	if err != nil {
+		return nil, err
+	}
+	return library, library.Override(archFile, string(text))
+}
+
+// ReadSmall reads a file that has no reason to be over limit bytes, without its byte-order mark.
+func ReadSmall(path string, limit int64) ([]byte, error) {
+	f, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = f.Close() }() // it was only read
+	return ReadAll(f, path, limit)
+}
+
+// ReadAll is ReadSmall for an open file.
+func ReadAll(r io.Reader, name string, limit int64) ([]byte, error) {
+	data, err := io.ReadAll(io.LimitReader(r, limit+1))
+	if int64(len(data)) > limit {
+		return nil, fmt.Errorf("%s is over the limit of %d MiB; is it the right file?", name, limit>>20)
+	}
+	return bytes.TrimPrefix(data, []byte("\ufeff")), err
+}
+
+// Open finds a model: a GGUF file, a folder of safetensors, shape:NAME[:TYPE], or a Hugging Face
+// repository, which is downloaded unless it is whole in the cache.
+func Open(ctx context.Context, name string, library *dsl.Library, progress hub.Progress) (*Model, error) {
+	m := &Model{Name: name, Path: name, Library: library}
+	info, err := os.Stat(name)
+	switch {
+	case err == nil:
+	case strings.HasPrefix(name, "shape:"):
+		m.Kind, m.Path = Shape, ""
+		return m, nil
+	case errors.Is(err, fs.ErrPermission):
+		return nil, err
+	default:
+		if m.Path, err = Pull(ctx, name, library, progress, false); err != nil {
+			return nil, err
+		}
+		if info, err = os.Stat(m.Path); err != nil {
+			return nil, err
+		}
+	}
+	if m.header.Name = name; info.IsDir() {
+		m.Kind = Safetensors
+		return m, nil
+	}
+	if ext := strings.ToLower(filepath.Ext(name)); ext == ".safetensors" || ext == ".json" {
+		return nil, fmt.Errorf("%s is only a part of a model; give its folder, %s", name, filepath.Dir(name))
+	}
+	return m, m.openGGUF()
+}
+
+// Pull returns the path of a repository's model. With refresh it asks the hub even if the model is cached.
+func Pull(ctx context.Context, name string, library *dsl.Library, progress hub.Progress, refresh bool) (string, error) {
+	ref, ok := hub.ParseRef(name)
+	if !ok || ref.Path == "" && strings.EqualFold(filepath.Ext(name), ".gguf") {
+		return "", Usagef("there is no model %q; give a GGUF file, a safetensors folder, a Hugging Face repository (owner/name[:QUANT]) or shape:NAME:TYPE", name)
+	}
+	client := hub.FromEnv()
+	if path, ok := client.Cached(ref); ok && !refresh {
+		return path, nil
+	}
+	client.Check = func(dir string) error {
+		config, err := readConfig(dir)
+		if err != nil {
+			return err
+		}
+		return library.CheckHF(&dsl.File{Name: name, Meta: config})
+	}
+	path, err := client.Pull(ctx, ref, progress)
+	if errors.Is(err, hub.ErrNotFound) {
+		err = &UsageError{err}
+	}
+	return path, err
+}
+
+func (m *Model) openGGUF() error {
+	file, err := gguf.Open(m.Path, func(typ uint32) (weights, bytes int, ok bool) {
+		if f := m.Library.Format(gguf.TypeName(typ)); f != nil {
+			return f.Block, f.Bytes, true
+		}
+		return 0, 0, false
+	})
+	if err != nil {
+		return err
+	}
+	m.Kind, m.closer, m.header.Meta = GGUF, file, file.Meta
+	for _, t := range file.Tensors {
+		m.header.Tensors = append(m.header.Tensors, dsl.Tensor{Name: t.Name, Shape: t.Shape, Format: gguf.TypeName(t.Type), Data: t.Data})
+	}
+	return nil
+}
+
+func readJSON(path string) (object map[string]any, err error) {
+	text, err := ReadSmall(path, 16<<20)
+	if err != nil {
+		return nil, err
+	}
+	if err := json.Unmarshal(text, &object); err != nil {
+		return nil, fmt.Errorf("%s is not a JSON object (%w); mend it or download it again", path, err)
+	}
+	return object, nil
+}
+
+func readConfig(dir string) (map[string]any, error) {
+	config, err := readJSON(filepath.Join(dir, "config.json"))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, fmt.Errorf("%s has no config.json, so it is not a model; give a folder with config.json and safetensors, or a GGUF file", dir)
+	}
+	return config, err
+}
+
+// Header returns the metadata and tensors. A folder's are read on the first call, so that a folder
+// with only a tokenizer can still be opened.
+func (m *Model) Header() (*dsl.File, error) {
+	if m.Kind != Safetensors || m.closer != nil {
+		return &m.header, nil
+	}
+	config, err := readConfig(m.Path)
+	if err != nil {
+		return nil, err
+	}
+	folder, err := safetensors.Open(m.Path)
+	if err != nil {
+		return nil, err
+	}
+	m.closer, m.header.Meta = folder, config
+	for _, t := range folder.Tensors {
+		m.header.Tensors = append(m.header.Tensors, dsl.Tensor{Name: t.Name, Shape: t.Shape, Format: strings.ToLower(t.DType), Data: t.Data})
+	}
+	return &m.header, nil
+}
+
+// Lower binds the model's definition, and returns a new graph on each call.
+func (m *Model) Lower() (*dsl.Model, error) {
+	if m.Kind == Shape {
+		shape, err := m.lowerShape()
+		if err != nil {
+			return nil, err
+		}
+		return shape.Model, nil
+	}
+	header, err := m.Header()
+	switch {
+	case err != nil:
+		return nil, err
+	case m.Kind == Safetensors:
+		return m.Library.LowerHF(header)
+	}
+	return m.Library.LowerGGUF(header)
+}
+
+func (m *Model) lowerShape() (*dsl.Shape, error) {
+	name, matrices, typed := strings.Cut(strings.TrimPrefix(m.Name, "shape:"), ":")
+	if !typed {
+		matrices = "Q4_K_M"
+	}
+	shape, err := m.Library.LowerShape(name, matrices)
+	if failure, ok := errors.AsType[*dsl.Error](err); ok && failure.Unknown {
+		err = &UsageError{err}
+	}
+	return shape, err
+}
+
+// NeedsWeights is the error for using a shape as a model, or nil.
+func (m *Model) NeedsWeights() error {
+	if m.Kind != Shape {
+		return nil
+	}
+	return Usagef("%s has no weights and no tokenizer; make a model of it with `sinter synth %s --out FILE.gguf`", m.Name, m.Name)
+}
+
+// Tokenizer loads the model's tokenizer. It may run beside Lower.
+func (m *Model) Tokenizer() (*tokenizer.Tokenizer, error) {
+	switch m.Kind {
+	case Shape:
+		return nil, m.NeedsWeights()
+	case Safetensors:
+		return tokenizer.FromFolder(m.Path)
+	}
+	t, err := tokenizer.FromGGUF(m.header.Meta)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", m.Name, err)
+	}
+	return t, nil
+}
+
+// Sampling returns the publisher's settings, by their names in generation_config.json.
+func (m *Model) Sampling() (map[string]float64, error) {
+	inGGUF := map[string]string{
+		"temperature": "temp", "top_k": "top_k", "top_p": "top_p", "min_p": "min_p", "repetition_penalty": "penalty_repeat",
+	}
+	var config map[string]any
+	if m.Kind == Safetensors {
+		var err error
+		if config, err = readJSON(filepath.Join(m.Path, "generation_config.json")); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return nil, err
+		}
+	}
+	settings := map[string]float64{}
+	for name, key := range inGGUF {
+		value := config[name]
+		if m.Kind == GGUF {
+			value = m.header.Meta["general.sampling."+key]
+		}
+		switch x := value.(type) {
+		case float64:
+			settings[name] = max(x, 0) // some publishers switch a cut off with -1
+		case int64:
+			settings[name] = float64(max(x, 0))
+		}
+	}
+	return settings, nil
+}
+
+// Close closes the model's files.
+func (m *Model) Close() error {
+	if m.closer == nil {
+		return nil
+	}
+	return m.closer.Close()
+}

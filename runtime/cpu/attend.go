@@ -1,0 +1,176 @@
+package cpu
+
+import (
+	"math"
+
+	"github.com/sinter/sinter/ir"
+	"github.com/sinter/sinter/ir/kir/lane"
+	"github.com/sinter/sinter/ir/program"
+	"github.com/sinter/sinter/runtime/device"
+)
+
+const (
+	tileQueries = 48 // that go through a segment while it is in the cache
+	scoreStride = 4*ir.Segment + vectorBytes
+
+	// masked is the score of a position that a query does not see. Unlike minus infinity it keeps a
+	// wholly masked segment finite, and the merge then gives that segment a factor of exactly zero.
+	masked = -math.MaxFloat32
+)
+
+// attendPlan cuts a step into tasks: a run of one sequence's tokens, one head, and some of its queries.
+type attendPlan struct {
+	tokens, queries int // in a task
+	parts           int // of a head's queries
+}
+
+// segment is the address of one head's part of a page.
+func (e *Executable) segment(h *program.History, s *device.Sequence, number, head int) int {
+	if h.RingPages > 0 {
+		return e.slots[s.Slot] + e.layer.rings + h.Offset + (number%h.RingPages*h.Heads+head)*h.HeadBytes
+	}
+	return e.pages[s.Pages[number]] + e.layer.page + h.Offset + head*h.HeadBytes
+}
+
+// sumStride is the bytes in a query's sums, which are followed by the total of its weights.
+func sumStride(width int) int { return (ceilDiv(width, lane.Count) + 1) * vectorBytes }
+
+func attendScratchBytes(t *program.Table) int {
+	widest := 0
+	for _, b := range t.Bodies {
+		for _, h := range b.Histories {
+			widest = max(widest, h.Width)
+		}
+	}
+	return tileQueries * (3*sumStride(widest) + scoreStride + 4*4)
+}
+
+func (e *Executable) planAttention() (tasks int) {
+	group, heads := e.step.Group, e.layer.Histories[e.step.Keys].Heads
+	p := &e.attend
+	p.queries = min(group, tileQueries)
+	p.tokens = tileQueries / p.queries
+	for _, s := range e.batch.Sequences {
+		tasks += ceilDiv(s.Count, p.tokens) * heads
+	}
+	if share := len(e.pool.workers) / tasks; share > 1 { // too few heads for the workers
+		p.queries = min(p.queries, ceilDiv(group, share))
+	}
+	p.parts = ceilDiv(group, p.queries)
+	return tasks * p.parts
+}
+
+// attendTask is a tile of queries, one row for each, and the worker's memory for them.
+type attendTask struct {
+	sequence         *device.Sequence
+	head, firstQuery int
+	row, pos         int // of its first token
+	tokens, queries  int
+
+	q, scores, sums, segmentSums int
+	top, segmentTop, keep, add   int
+}
+
+// locate numbers tasks head by head, so that each worker's range holds early tokens and late ones alike.
+func (e *Executable) locate(task, heads int) (t attendTask) {
+	p, runs := &e.attend, 0
+	for i := range e.batch.Sequences {
+		runs += ceilDiv(e.batch.Sequences[i].Count, p.tokens)
+	}
+	t.head, t.firstQuery = task/runs/p.parts%heads, task/runs%p.parts*p.queries
+	t.queries = min(p.queries, e.step.Group-t.firstQuery)
+	for i, run := 0, task%runs; ; i++ {
+		s := &e.batch.Sequences[i]
+		if first := run * p.tokens; first < s.Count {
+			t.sequence, t.row, t.pos, t.tokens = s, t.row+first, s.Pos+first, min(p.tokens, s.Count-first)
+			return t
+		}
+		run, t.row = run-ceilDiv(s.Count, p.tokens), t.row+s.Count
+	}
+}
+
+func (e *Executable) attendTile(w *worker, task int) {
+	s := e.step
+	keys, values := &e.layer.Histories[s.Keys], &e.layer.Histories[s.Values]
+	t := e.locate(task, keys.Heads)
+	rows, qStride, stride := t.tokens*t.queries, sumStride(keys.Width), sumStride(values.Width)
+	t.q = w.attendScratch
+	t.scores = t.q + rows*qStride
+	t.sums = t.scores + rows*scoreStride
+	t.segmentSums = t.sums + rows*stride
+	t.top = t.segmentSums + rows*stride
+	t.segmentTop, t.keep, t.add = t.top+4*rows, t.top+8*rows, t.top+12*rows
+
+	query := t.head*s.Group + t.firstQuery
+	for r := range rows {
+		from := e.tokenRow(t.row+r/t.queries) + s.In + 4*(query+r%t.queries)*keys.Width
+		copy(lane.Slice[float32](t.q+r*qStride, keys.Width), lane.Slice[float32](from, keys.Width))
+		*lane.At[float32](t.top + 4*r) = float32(math.Inf(-1))
+	}
+	clear(lane.Slice[byte](t.sums, rows*stride))
+
+	for from, end := e.firstSeen(t.pos), t.pos+t.tokens; from < end; {
+		to := min(end, (from/ir.Segment+1)*ir.Segment)
+		e.attendSegment(w, &t, from, to)
+		from = to
+	}
+
+	for token := range t.tokens {
+		sums := t.sums + token*t.queries*stride
+		out := e.tokenRow(t.row+token) + s.Out[0] + 4*query*values.Width
+		e.helper(w, e.table.Helpers.Finish, t.queries, values.Width, sums, stride, sums+stride-vectorBytes, stride, out, 4*values.Width)
+	}
+}
+
+func (e *Executable) firstSeen(pos int) int {
+	if e.step.Window == 0 {
+		return 0
+	}
+	return max(0, pos+1-e.step.Window)
+}
+
+// helper calls a loop kernel with an address and a row stride for each operand.
+func (e *Executable) helper(w *worker, kernel, rows, columns int, operands ...int) {
+	w.args[0], w.args[1] = rows, columns
+	copy(w.args[3:], operands)
+	call(e.kernels[kernel], &w.args)
+}
+
+// attendSegment merges in the positions from..to, which lie in one segment.
+func (e *Executable) attendSegment(w *worker, t *attendTask, from, to int) {
+	const halfVector = 2 * lane.Count
+	keys, values, h := &e.layer.Histories[e.step.Keys], &e.layer.Histories[e.step.Values], &e.table.Helpers
+	rows, stride, number := t.tokens*t.queries, sumStride(values.Width), from/ir.Segment
+
+	// Scores cover whole panels, so that a position always has the same lane.
+	first := from / lane.Count * lane.Count
+	panels, panelBytes := ceilDiv(to-first, lane.Count), keys.Width*halfVector
+	e.halves.multiply(w, &operands{
+		weights: e.segment(keys, t.sequence, number, t.head) + first%ir.Segment/lane.Count*panelBytes, panelStride: panelBytes, panels: panels,
+		input: t.q, inputStride: sumStride(keys.Width), tokens: rows,
+		output: t.scores, outputPanelStride: vectorBytes, outputStride: scoreStride,
+		blocks: keys.Width, ahead: unitPanels * panelBytes,
+	})
+	columns := panels * lane.Count
+	for r := range rows {
+		pos, scores := t.pos+r/t.queries, lane.Slice[float32](t.scores+r*scoreStride, columns)
+		for i := range min(e.firstSeen(pos)-first, columns) {
+			scores[i] = masked
+		}
+		for i := max(pos+1-first, 0); i < columns; i++ {
+			scores[i] = masked
+		}
+	}
+
+	totals := t.segmentSums + stride - vectorBytes
+	e.helper(w, h.Top, rows, columns, t.scores, scoreStride, t.segmentTop, 4)
+	e.helper(w, h.Weigh, rows, columns, t.scores, scoreStride, t.segmentTop, 4, t.scores, scoreStride, totals, stride)
+	e.halves.multiply(w, &operands{
+		weights: e.segment(values, t.sequence, number, t.head) + from%ir.Segment*halfVector, panelStride: ir.Segment * halfVector, panels: ceilDiv(values.Width, lane.Count),
+		input: t.scores + 4*(from-first), inputStride: scoreStride, tokens: rows,
+		output: t.segmentSums, outputPanelStride: vectorBytes, outputStride: stride,
+		blocks: to - from, ahead: unitPanels * ir.Segment * halfVector,
+	})
+	e.helper(w, h.Rescale, 1, rows, t.top, 0, t.segmentTop, 0, t.top, 0, t.keep, 0, t.add, 0)
+	e.helper(w, h.Merge, rows, (stride-vectorBytes)/4+1, t.sums, stride, t.keep, 4, t.segmentSums, stride, t.add, 4, t.sums, stride)
+}

@@ -1,0 +1,241 @@
+// Package cpu runs a program table on generated kernels, with workers that live as long as the model.
+//
+// All that kernels touch is mapped outside Go's heap, and a step allocates nothing on it. Work is cut
+// only between outputs, never within a sum, so the number of threads changes no bit.
+package cpu
+
+import (
+	"cmp"
+	"errors"
+
+	"github.com/sinter/sinter/gen/cpukernels"
+	"github.com/sinter/sinter/ir"
+	"github.com/sinter/sinter/ir/kir/lane"
+	"github.com/sinter/sinter/ir/program"
+	"github.com/sinter/sinter/runtime/device"
+)
+
+// Source supplies what a table's bodies name. It must be safe for concurrent use.
+type Source interface {
+	Matrix(body, index, layer int) ir.Tensor
+	Constant(body, index, layer int) ([]float32, error)
+}
+
+// Executable is a device.Executable.
+type Executable struct {
+	table   *program.Table
+	set     *cpukernels.Set
+	kernels []cpukernels.Kernel
+	halves  *product // attention's
+	pool    *pool
+	memory  mappings
+
+	layers        []layer // the main body first
+	tokens, asked int     // the arenas
+	slots, pages  []int   // their addresses by number; 0 until first used
+	cellBytes     int     // at the start of a slot
+	slotBytes     int
+	pageBytes     int
+
+	// The step in progress.
+	batch  *device.Batch
+	rows   []row
+	layer  *layer
+	step   *program.Step
+	attend attendPlan
+	jobs   struct{ gather, matmul, attend, rows, scan job } // bound once, since a method value allocates
+}
+
+// layer is one use of a body, with its own weights and memory.
+type layer struct {
+	*program.Body
+	body, number       int
+	matrices           []*matrix
+	constants          int // address
+	cells, rings, page int // offsets in a slot and in a page
+}
+
+type row struct {
+	sequence *device.Sequence
+	pos      int
+}
+
+func layersOf(t *program.Table) (layers []layer, cellBytes, slotBytes, pageBytes int) {
+	layers = []layer{{Body: &t.Bodies[0]}}
+	for number, body := range t.Schedule {
+		layers = append(layers, layer{Body: &t.Bodies[body], body: body, number: number})
+	}
+	for i := range layers {
+		l := &layers[i]
+		l.cells, l.page = cellBytes, pageBytes
+		cellBytes, pageBytes = cellBytes+l.CellBytes, pageBytes+l.PageBytes
+	}
+	slotBytes = cellBytes
+	for i := range layers {
+		layers[i].rings = slotBytes
+		slotBytes += layers[i].RingBytes
+	}
+	return layers, cellBytes, slotBytes, pageBytes
+}
+
+// Footprint is the memory that a table needs, in bytes.
+type Footprint struct {
+	Weights int
+	Step    int // for the largest step with one row of logits
+	Slot    int // for each sequence
+	Page    int // for each ir.Segment positions of each sequence
+}
+
+// Measure works out a table's memory without loading it.
+func Measure(t *program.Table, source Source) Footprint {
+	layers, _, slot, page := layersOf(t)
+	_, weights := layOutWeights(t, layers, source, cpukernels.Go)
+	return Footprint{Weights: weights, Step: t.StepTokens*t.TokenRow + t.AskedRow, Slot: slot, Page: page}
+}
+
+// Load packs a table's weights and starts its workers.
+func Load(t *program.Table, source Source, set *cpukernels.Set, threads int) (*Executable, error) {
+	e := &Executable{table: t, set: set, halves: productOf(t, set, program.HistoryFormat), rows: make([]row, 0, t.StepTokens)}
+	e.layers, e.cellBytes, e.slotBytes, e.pageBytes = layersOf(t)
+	for _, name := range t.Kernels {
+		e.kernels = append(e.kernels, set.Kernels[name])
+	}
+	e.jobs.gather, e.jobs.matmul, e.jobs.attend, e.jobs.rows, e.jobs.scan = e.gatherRow, e.matmulUnit, e.attendTile, e.loopRow, e.scanTile
+	e.pool = newPool(threads)
+
+	var failures [3]error
+	e.tokens, failures[0] = e.memory.add(t.StepTokens*t.TokenRow, true)
+	e.asked, failures[1] = e.memory.add(t.StepTokens*t.AskedRow, false) // few of its rows are ever touched
+	failures[2] = e.equipWorkers()
+	err := cmp.Or(failures[:]...)
+	if err == nil {
+		err = e.loadWeights(source)
+	}
+	if err != nil {
+		return nil, errors.Join(err, e.Close())
+	}
+	return e, nil
+}
+
+func (e *Executable) equipWorkers() error {
+	attention := attendScratchBytes(e.table)
+	for _, w := range e.pool.workers {
+		at, err := e.memory.add(kernelScratchBytes+attention+e.table.Scratch, false)
+		if err != nil {
+			return err
+		}
+		w.kernelScratch, w.attendScratch, w.bases[program.Scratch] = at, at+kernelScratchBytes, at+kernelScratchBytes+attention
+	}
+	return nil
+}
+
+// Close stops the workers and frees all memory.
+func (e *Executable) Close() error {
+	e.pool.close()
+	return e.memory.free()
+}
+
+// back makes sure that a slot or page has memory.
+func (e *Executable) back(addresses *[]int, number, bytes int) (err error) {
+	for len(*addresses) <= number {
+		*addresses = append(*addresses, 0)
+	}
+	if (*addresses)[number] == 0 {
+		(*addresses)[number], err = e.memory.add(bytes, bytes >= 2*hugePage)
+	}
+	return err
+}
+
+// Run computes a step.
+func (e *Executable) Run(b *device.Batch) error {
+	e.batch, e.rows = b, e.rows[:0]
+	for i := range b.Sequences {
+		s := &b.Sequences[i]
+		if err := e.back(&e.slots, s.Slot, e.slotBytes); err != nil {
+			return err
+		}
+		for _, page := range s.Pages[s.Pos/ir.Segment:] {
+			if err := e.back(&e.pages, page, e.pageBytes); err != nil {
+				return err
+			}
+		}
+		for k := range s.Count {
+			e.rows = append(e.rows, row{s, s.Pos + k})
+		}
+	}
+	for _, s := range b.Sequences {
+		if s.Pos == 0 {
+			clear(lane.Slice[byte](e.slots[s.Slot], e.cellBytes))
+		}
+	}
+	e.runLayer(&e.layers[0])
+	return nil
+}
+
+func (e *Executable) runLayer(l *layer) {
+	for i := range l.Steps {
+		s := &l.Steps[i]
+		e.layer, e.step = l, s
+		_, _, rows := e.arena()
+		switch {
+		case rows == 0:
+		case s.Kind == program.TokenIDs:
+			for t, id := range e.batch.Tokens {
+				*lane.At[int32](e.tokenRow(t) + s.Out[0]) = id
+			}
+		case s.Kind == program.Positions:
+			for t, r := range e.rows {
+				*lane.At[int32](e.tokenRow(t) + s.Out[0]) = int32(r.pos)
+			}
+		case s.Kind == program.Gather:
+			e.pool.run(e.jobs.gather, rows)
+		case s.Kind == program.Matmul:
+			e.pool.run(e.jobs.matmul, e.matmulUnits())
+		case s.Kind == program.Attend:
+			e.pool.run(e.jobs.attend, e.planAttention())
+		case s.Kind == program.Rows:
+			e.pool.run(e.jobs.rows, rows)
+		case s.Kind == program.Scan:
+			e.pool.run(e.jobs.scan, len(e.batch.Sequences)*s.Tiles)
+		case s.Kind == program.Layers:
+			for k := range e.layers[1:] {
+				e.runLayer(&e.layers[1+k])
+			}
+		}
+	}
+}
+
+func (e *Executable) tokenRow(t int) int { return e.tokens + t*e.table.TokenRow }
+func (e *Executable) askedRow(i int) int { return e.asked + i*e.table.AskedRow }
+
+// arena gives the rows that the current step runs over.
+func (e *Executable) arena() (first, stride, rows int) {
+	if e.step.Asked {
+		return e.asked, e.table.AskedRow, len(e.batch.Asked)
+	}
+	return e.tokens, e.table.TokenRow, len(e.rows)
+}
+
+// Logits returns those of the last step's ith asked token.
+func (e *Executable) Logits(i int) []float32 {
+	return lane.Slice[float32](e.askedRow(i)+e.table.Logits, e.table.Vocab)
+}
+
+// CopySlot copies a sequence's cells, and as much of its rings as it has written.
+func (e *Executable) CopySlot(to, from, length int) error {
+	if err := e.back(&e.slots, to, e.slotBytes); err != nil {
+		return err
+	}
+	move := func(offset, bytes int) {
+		copy(lane.Slice[byte](e.slots[to]+offset, bytes), lane.Slice[byte](e.slots[from]+offset, bytes))
+	}
+	move(0, e.cellBytes)
+	for _, l := range e.layers {
+		for _, h := range l.Histories {
+			move(l.rings+h.Offset*min(h.RingPages, 1), min(h.RingPages, ceilDiv(length, ir.Segment))*h.Heads*h.HeadBytes)
+		}
+	}
+	return nil
+}
+
+func ceilDiv(n, unit int) int { return (n + unit - 1) / unit }

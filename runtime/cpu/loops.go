@@ -1,0 +1,111 @@
+package cpu
+
+import (
+	"github.com/sinter/sinter/ir"
+	"github.com/sinter/sinter/ir/kir/lane"
+	"github.com/sinter/sinter/ir/program"
+)
+
+// loopRow takes one row through a region.
+func (e *Executable) loopRow(w *worker, i int) {
+	token := i
+	if e.step.Asked {
+		token, w.bases[program.AskedRow] = e.batch.Asked[i], e.askedRow(i)
+	}
+	e.runLoops(w, token, 0)
+}
+
+// scanTile takes one tile of one sequence through a region, token by token.
+func (e *Executable) scanTile(w *worker, task int) {
+	sequences, first := e.batch.Sequences, 0
+	which, tile := task/e.step.Tiles, task%e.step.Tiles
+	for i := range which {
+		first += sequences[i].Count
+	}
+	w.bases[program.Cells] = e.slots[sequences[which].Slot] + e.layer.cells
+	for token := first; token < first+sequences[which].Count; token++ {
+		e.runLoops(w, token, tile)
+	}
+}
+
+func (e *Executable) runLoops(w *worker, token, tile int) {
+	w.bases[program.TokenRow], w.bases[program.Constants] = e.tokenRow(token), e.layer.constants
+	a := &w.args
+	for i := range e.step.Loops {
+		l := &e.step.Loops[i]
+		for k := range l.Operands {
+			o := &l.Operands[k]
+			a[3+2*k] = w.bases[o.Space] + o.Offset + tile*o.Tile
+		}
+		switch l.Kind {
+		case program.Quantize:
+			a[0], a[1], a[2] = a[3], a[5], l.Dims[1]
+			call(e.kernels[l.Kernel], a)
+		case program.Append:
+			e.appendRow(w, l, a[3], e.rows[token])
+		default:
+			e.runLoop(w, l, 0)
+		}
+	}
+}
+
+// runLoop walks the dimensions that are outside the kernel's two. The operands' addresses are in w.args.
+func (e *Executable) runLoop(w *worker, l *program.Loop, dim int) {
+	a := &w.args
+	if dim < len(l.Dims)-2 {
+		for range l.Dims[dim] {
+			e.runLoop(w, l, dim+1)
+			for k := range l.Operands {
+				a[3+2*k] += l.Operands[k].Strides[dim]
+			}
+		}
+		for k := range l.Operands {
+			a[3+2*k] -= l.Dims[dim] * l.Operands[k].Strides[dim]
+		}
+		return
+	}
+	if l.Kind == program.Move {
+		move(a[3], a[5], l.Operands[0].Strides[dim:], l.Operands[1].Strides[dim:], l.Dims[dim], l.Dims[dim+1])
+		return
+	}
+	a[0], a[1], a[2] = l.Dims[dim], l.Dims[dim+1], w.bases[program.Constants]+l.Literals
+	for k := range l.Operands {
+		a[4+2*k] = l.Operands[k].Strides[dim]
+	}
+	call(e.kernels[l.Kernel], a)
+}
+
+func move(from, to int, fromStrides, toStrides []int, rows, columns int) {
+	fromStep, toStep := fromStrides[1], toStrides[1]
+	for range rows {
+		if fromStep == 4 && toStep == 4 {
+			copy(lane.Slice[uint32](to, columns), lane.Slice[uint32](from, columns))
+		} else {
+			for c := range columns {
+				*lane.At[uint32](to + c*toStep) = *lane.At[uint32](from + c*fromStep)
+			}
+		}
+		from, to = from+fromStrides[0], to+toStrides[0]
+	}
+}
+
+// appendRow writes one position of each head into its page.
+func (e *Executable) appendRow(w *worker, l *program.Loop, from int, r row) {
+	const halfVector = 2 * lane.Count
+	h, at := &e.layer.Histories[l.History], r.pos%ir.Segment
+	for head := range h.Heads {
+		w.args[0], w.args[1], w.args[2] = from+4*head*h.Width, w.attendScratch, h.Width
+		call(e.kernels[l.Kernel], &w.args)
+		page := e.segment(h, r.sequence, r.pos/ir.Segment, head)
+		if h.Keys {
+			to := page + at/lane.Count*h.Width*halfVector + 2*(at%lane.Count)
+			for i, half := range lane.Slice[uint16](w.attendScratch, h.Width) {
+				*lane.At[uint16](to + i*halfVector) = half
+			}
+			continue
+		}
+		for panel, halves := range lane.Slice[[halfVector]byte](w.attendScratch, ceilDiv(h.Width, lane.Count)) {
+			*lane.At[[halfVector]byte](page + (panel*ir.Segment+at)*halfVector) = halves
+		}
+	}
+}

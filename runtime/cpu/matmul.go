@@ -1,0 +1,94 @@
+package cpu
+
+import (
+	"github.com/sinter/sinter/gen/cpukernels"
+	"github.com/sinter/sinter/ir/kir/lane"
+	"github.com/sinter/sinter/ir/program"
+)
+
+const (
+	vectorBytes        = 4 * lane.Count
+	unitPanels         = 4 // in a task; no tile has more
+	kernelScratchBytes = 16 << 10
+)
+
+var weightsAhead = 1024 // bytes that a matmul prefetches ahead in each of its streams
+
+// product is a format's packing with the kernels that multiply it.
+type product struct {
+	program.Packing
+	tiles []cpukernels.Tile
+}
+
+func productOf(t *program.Table, set *cpukernels.Set, format string) *product {
+	return &product{t.Packings[format], set.Matmuls[format]}
+}
+
+// operands says where a product's panels, inputs and outputs are.
+type operands struct {
+	weights, panelStride, panels int
+	input, inputStride, tokens   int
+	output, outputPanelStride    int
+	outputStride                 int
+	blocks, ahead                int
+}
+
+// multiply covers panels by tokens with the widest tiles that fit. A tile with panels to spare
+// computes one panel several times over.
+func (p *product) multiply(w *worker, o *operands) {
+	a := &w.args
+	a[3], a[6], a[7], a[8], a[9] = o.inputStride, o.outputStride, o.blocks, w.kernelScratch, o.ahead
+	token := 0
+	for i := range p.tiles {
+		tile := &p.tiles[i]
+		end := token + (o.tokens-token)/tile.Tokens*tile.Tokens
+		for panel, taken := 0, 0; panel < o.panels && token < end; panel += taken {
+			taken, a[1], a[5] = tile.Panels, o.panelStride, o.outputPanelStride
+			if o.panels-panel < tile.Panels {
+				taken, a[1], a[5] = 1, 0, 0
+			}
+			a[0] = o.weights + panel*o.panelStride
+			for t := token; t < end; t += tile.Tokens {
+				a[2], a[4] = o.input+t*o.inputStride, o.output+panel*o.outputPanelStride+t*o.outputStride
+				call(tile.Kernel, a)
+			}
+		}
+		token = end
+	}
+}
+
+// call is not inlined and not a leaf, so it checks for preemption, which assembly cannot.
+//
+//go:noinline
+func call(kernel cpukernels.Kernel, args *lane.Args) { kernel(args) }
+
+func (m *matrix) units() int { return ceilDiv(m.panels, unitPanels) }
+
+func (e *Executable) matmulUnits() (units int) {
+	for _, index := range e.step.Matrices {
+		units += e.layer.matrices[index].units()
+	}
+	return units
+}
+
+// matmulUnit takes a panel from each quarter of a matrix, so that a worker going from unit to unit
+// reads four long streams. The last unit may be the panels that are left over.
+func (e *Executable) matmulUnit(w *worker, unit int) {
+	s, which := e.step, 0
+	for unit >= e.layer.matrices[s.Matrices[which]].units() {
+		unit -= e.layer.matrices[s.Matrices[which]].units()
+		which++
+	}
+	m := e.layer.matrices[s.Matrices[which]]
+	first, apart, panels := unit, m.panels/unitPanels, unitPanels
+	if unit == apart {
+		first, apart, panels = unit*unitPanels, 1, m.panels%unitPanels
+	}
+	arena, stride, rows := e.arena()
+	m.multiply(w, &operands{
+		weights: m.address + first*m.panelBytes(), panelStride: apart * m.panelBytes(), panels: panels,
+		input: arena + s.In, inputStride: stride, tokens: rows,
+		output: arena + s.Out[which] + first*vectorBytes, outputPanelStride: apart * vectorBytes, outputStride: stride,
+		blocks: m.blocks, ahead: weightsAhead,
+	})
+}
