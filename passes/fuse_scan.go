@@ -140,4 +140,3 @@ func stem(name string) string {
 	first, _, _ := strings.Cut(name, ".")
 	return first
 }
-

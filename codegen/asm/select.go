@@ -188,7 +188,7 @@ func (s *selector) body(body []*kir.Inst) {
 		case in.Op == kir.Store:
 			s.store(in)
 		case in.Op == kir.Prefetch:
-			s.emit("PREFETCHT0", s.address(in.Addr, 0))
+			s.emit("PREFETCHT1", s.address(in.Addr, 0)) // T0 would take the first-level cache's few miss buffers from the loads
 		case in.Op == kir.Reduce:
 			s.reduce(in)
 		case in.Op == kir.MakeMask:
@@ -252,6 +252,15 @@ func (s *selector) laneOp(in *kir.Inst, part int) {
 		s.choose(s.less(args[0], args[1]), args[2], args[3], dst)
 	case in.Op == kir.Blend:
 		s.choose(s.maskAt(in.Mask, part), args[0], args[1], dst)
+	case in.Op == kir.AndOr && s.target.evex():
+		const andOr = 0xf8 // the truth table of dst | a&b
+		a := s.inRegister(args[0])
+		s.move(args[2], dst)
+		s.emit("VPTERNLOGD", imm(andOr), args[1], a, dst)
+	case in.Op == kir.AndOr:
+		both := vector()
+		s.emit("VPAND", args[1], s.inRegister(args[0]), both)
+		s.emit("VPOR", args[2], both, dst)
 	case accumulations[in.Op] != "":
 		s.accumulate(in.Op, args[0], args[1], args[2], dst)
 	case constantShifts[in.Op] != "" && in.Args[1].Kind == kir.Splat:

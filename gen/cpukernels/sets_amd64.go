@@ -93,12 +93,12 @@ var Avx512 = &Set{
 		"bf16": {{avx512_matmul_bf16_4x6, 4, 6}, {avx512_matmul_bf16_4x4, 4, 4}, {avx512_matmul_bf16_4x2, 4, 2}, {avx512_matmul_bf16_4x1, 4, 1}},
 		"f16":  {{avx512_matmul_f16_4x6, 4, 6}, {avx512_matmul_f16_4x4, 4, 4}, {avx512_matmul_f16_4x2, 4, 2}, {avx512_matmul_f16_4x1, 4, 1}},
 		"f32":  {{avx512_matmul_f32_4x6, 4, 6}, {avx512_matmul_f32_4x4, 4, 4}, {avx512_matmul_f32_4x2, 4, 2}, {avx512_matmul_f32_4x1, 4, 1}},
-		"q4_0": {{avx512_matmul_q4_0_2x4, 2, 4}, {avx512_matmul_q4_0_2x2, 2, 2}, {avx512_matmul_q4_0_4x1, 4, 1}},
-		"q4_k": {{avx512_matmul_q4_k_2x4, 2, 4}, {avx512_matmul_q4_k_2x2, 2, 2}, {avx512_matmul_q4_k_4x1, 4, 1}},
-		"q5_0": {{avx512_matmul_q5_0_2x4, 2, 4}, {avx512_matmul_q5_0_2x2, 2, 2}, {avx512_matmul_q5_0_4x1, 4, 1}},
-		"q5_k": {{avx512_matmul_q5_k_2x4, 2, 4}, {avx512_matmul_q5_k_2x2, 2, 2}, {avx512_matmul_q5_k_4x1, 4, 1}},
-		"q6_k": {{avx512_matmul_q6_k_2x4, 2, 4}, {avx512_matmul_q6_k_2x2, 2, 2}, {avx512_matmul_q6_k_4x1, 4, 1}},
-		"q8_0": {{avx512_matmul_q8_0_2x4, 2, 4}, {avx512_matmul_q8_0_2x2, 2, 2}, {avx512_matmul_q8_0_4x1, 4, 1}},
+		"q4_0": {{avx512_matmul_q4_0_2x4, 2, 4}, {avx512_matmul_q4_0_2x2, 2, 2}, {avx512_matmul_q4_0_2x1, 2, 1}},
+		"q4_k": {{avx512_matmul_q4_k_2x4, 2, 4}, {avx512_matmul_q4_k_2x2, 2, 2}, {avx512_matmul_q4_k_2x1, 2, 1}},
+		"q5_0": {{avx512_matmul_q5_0_2x4, 2, 4}, {avx512_matmul_q5_0_2x2, 2, 2}, {avx512_matmul_q5_0_2x1, 2, 1}},
+		"q5_k": {{avx512_matmul_q5_k_2x4, 2, 4}, {avx512_matmul_q5_k_2x2, 2, 2}, {avx512_matmul_q5_k_2x1, 2, 1}},
+		"q6_k": {{avx512_matmul_q6_k_2x4, 2, 4}, {avx512_matmul_q6_k_2x2, 2, 2}, {avx512_matmul_q6_k_2x1, 2, 1}},
+		"q8_0": {{avx512_matmul_q8_0_2x4, 2, 4}, {avx512_matmul_q8_0_2x2, 2, 2}, {avx512_matmul_q8_0_2x1, 2, 1}},
 	},
 	Name: "avx512",
 }
@@ -389,7 +389,7 @@ func avx512_matmul_q4_0_2x4(args *lane.Args)
 func avx512_matmul_q4_0_2x2(args *lane.Args)
 
 //go:noescape
-func avx512_matmul_q4_0_4x1(args *lane.Args)
+func avx512_matmul_q4_0_2x1(args *lane.Args)
 
 //go:noescape
 func avx512_matmul_q4_k_2x4(args *lane.Args)
@@ -398,7 +398,7 @@ func avx512_matmul_q4_k_2x4(args *lane.Args)
 func avx512_matmul_q4_k_2x2(args *lane.Args)
 
 //go:noescape
-func avx512_matmul_q4_k_4x1(args *lane.Args)
+func avx512_matmul_q4_k_2x1(args *lane.Args)
 
 //go:noescape
 func avx512_matmul_q5_0_2x4(args *lane.Args)
@@ -407,7 +407,7 @@ func avx512_matmul_q5_0_2x4(args *lane.Args)
 func avx512_matmul_q5_0_2x2(args *lane.Args)
 
 //go:noescape
-func avx512_matmul_q5_0_4x1(args *lane.Args)
+func avx512_matmul_q5_0_2x1(args *lane.Args)
 
 //go:noescape
 func avx512_matmul_q5_k_2x4(args *lane.Args)
@@ -416,7 +416,7 @@ func avx512_matmul_q5_k_2x4(args *lane.Args)
 func avx512_matmul_q5_k_2x2(args *lane.Args)
 
 //go:noescape
-func avx512_matmul_q5_k_4x1(args *lane.Args)
+func avx512_matmul_q5_k_2x1(args *lane.Args)
 
 //go:noescape
 func avx512_matmul_q6_k_2x4(args *lane.Args)
@@ -425,7 +425,7 @@ func avx512_matmul_q6_k_2x4(args *lane.Args)
 func avx512_matmul_q6_k_2x2(args *lane.Args)
 
 //go:noescape
-func avx512_matmul_q6_k_4x1(args *lane.Args)
+func avx512_matmul_q6_k_2x1(args *lane.Args)
 
 //go:noescape
 func avx512_matmul_q8_0_2x4(args *lane.Args)
@@ -434,7 +434,7 @@ func avx512_matmul_q8_0_2x4(args *lane.Args)
 func avx512_matmul_q8_0_2x2(args *lane.Args)
 
 //go:noescape
-func avx512_matmul_q8_0_4x1(args *lane.Args)
+func avx512_matmul_q8_0_2x1(args *lane.Args)
 
 // Avx2 holds the avx2 kernels.
 var Avx2 = &Set{

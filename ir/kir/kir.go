@@ -31,6 +31,7 @@ const (
 	And
 	Or
 	Xor
+	AndOr
 	Shl
 	Shr
 	Sar
@@ -95,6 +96,7 @@ var laneOps = [...]laneOp{
 	And:       binary("And", lane.And),
 	Or:        binary("Or", lane.Or),
 	Xor:       binary("Xor", lane.Xor),
+	AndOr:     ternary("AndOr", lane.AndOr),
 	Shl:       binary("Shl", lane.Shl),
 	Shr:       binary("Shr", lane.Shr),
 	Sar:       binary("Sar", lane.Sar),

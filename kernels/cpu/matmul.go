@@ -3,6 +3,7 @@ package cpu
 import (
 	"fmt"
 	"math"
+	"slices"
 
 	"github.com/sinter/sinter/ir/kir"
 )
@@ -36,7 +37,7 @@ func (isa ISA) Tiles(f *kir.Format) []Tile {
 
 // Matmul builds the kernel for one tile of a product with packed weights.
 func Matmul(isa ISA, f *kir.Format, t Tile) *kir.Func {
-	m := &matmul{Builder: &kir.Builder{}, layout: layoutOf(f), Tile: t, isa: isa}
+	m := &matmul{Builder: &kir.Builder{}, layout: layoutOf(f), Tile: t, isa: isa, lastWord: map[*kir.Value]loadedWord{}}
 	m.weights, m.inputs = m.pointers(t.Panels, argWeights, argPanelStride), m.pointers(t.Tokens, argInput, argInputStride)
 	m.ahead = m.Var(m.Arg(argAhead))
 	sums := m.floatSums
@@ -66,6 +67,8 @@ type matmul struct {
 	weights, inputs []*kir.Value // a pointer for each panel and for each token
 	ahead, scratch  *kir.Value
 	scratchUsed     int
+	pinned          map[uint32]*kir.Value
+	lastWord        map[*kir.Value]loadedWord // by panel
 	loaded          []*kir.Value
 }
 
@@ -79,6 +82,7 @@ func (m *matmul) pointers(n, first, stride int) []*kir.Value {
 }
 
 func (m *matmul) advance(pointers []*kir.Value, bytes int) {
+	clear(m.lastWord)
 	for _, p := range pointers {
 		m.Advance(p, m.Imm(bytes))
 	}
@@ -152,13 +156,14 @@ func (m *matmul) floatSums() [][]cell {
 
 // fits reports whether registers hold that many accumulators for each output, beside the operands.
 func (m *matmul) fits(accumulators int) bool {
-	return accumulators*m.Panels*m.Tokens+m.Panels+3 <= m.isa.Vectors
+	return accumulators*m.Panels*m.Tokens+m.Panels+m.Tokens+len(m.pinned)+2 <= m.isa.Vectors
 }
 
 // quantizedSums takes exact integer sums over each block, and then one float step for the block.
 func (m *matmul) quantizedSums() [][]cell {
 	m.scratch = m.Var(m.Arg(argScratch))
 	act := kir.ActivationsOf(m.Block)
+	m.pinMasks()
 	sums := m.cells(m.fits(3), m.zero)
 	m.Repeat(m.Arg(argBlocks), func() {
 		m.prefetch(m.headWords * vectorBytes)
@@ -202,22 +207,57 @@ func replicate(x uint32, elementBits int) (word uint32) {
 	return word
 }
 
+// roomy reports whether there are registers to keep masks and words in, which saves loading them again.
+func (m *matmul) roomy() bool { return m.isa.Vectors >= 32 }
+
+func (m *matmul) mask(p piece, elementBits int) *kir.Value {
+	bits := replicate((1<<p.bits-1)<<p.at, elementBits)
+	if m.pinned[bits] != nil {
+		return m.pinned[bits]
+	}
+	return m.Const(bits)
+}
+
+// pinMasks keeps the first few masks of a chunk in registers.
+func (m *matmul) pinMasks() {
+	m.pinned = map[uint32]*kir.Value{}
+	for _, p := range slices.Concat(m.quads...) {
+		if mask := m.mask(p, 8); m.roomy() && mask.Kind == kir.Splat && p.bits < 8 && len(m.pinned) < 4 {
+			m.pinned[uint32(mask.Imm)] = m.Var(mask)
+		}
+	}
+}
+
+// word loads weights, unless that word is the last that was loaded from its panel.
+func (m *matmul) word(at kir.Addr) *kir.Value {
+	if last := m.lastWord[at.Base]; last.value == nil || last.offset != at.Offset || !m.roomy() {
+		m.lastWord[at.Base] = loadedWord{at.Offset, m.Load(kir.Words, at)}
+	}
+	return m.lastWord[at.Base].value
+}
+
+type loadedWord struct {
+	offset int
+	value  *kir.Value
+}
+
 // extract assembles a field in each element of a vector, from the words at a pointer.
 func (m *matmul) extract(words *kir.Value, pieces []piece, elementBits int) (field *kir.Value) {
 	for _, p := range pieces {
-		v := m.Load(kir.Words, kir.At(words, p.word*vectorBytes))
+		v := m.word(kir.At(words, p.word*vectorBytes))
 		if p.shift > p.at {
 			v = m.Do(kir.Shr, v, m.Const(uint32(p.shift-p.at)))
 		} else if p.shift < p.at {
 			v = m.Do(kir.Shl, v, m.Const(uint32(p.at-p.shift)))
 		}
-		if p.bits < elementBits {
-			v = m.Do(kir.And, v, m.Const(replicate((1<<p.bits-1)<<p.at, elementBits)))
+		switch mask := m.mask(p, elementBits); {
+		case field != nil:
+			field = m.Do(kir.AndOr, v, mask, field)
+		case p.bits < elementBits:
+			field = m.Do(kir.And, v, mask)
+		default:
+			field = v
 		}
-		if field != nil {
-			v = m.Do(kir.Or, field, v)
-		}
-		field = v
 	}
 	return field
 }

@@ -149,7 +149,7 @@ func (e *Executable) attendSegment(w *worker, t *attendTask, from, to int) {
 		weights: e.segment(keys, t.sequence, number, t.head) + first%ir.Segment/lane.Count*panelBytes, panelStride: panelBytes, panels: panels,
 		input: t.q, inputStride: sumStride(keys.Width), tokens: rows,
 		output: t.scores, outputPanelStride: vectorBytes, outputStride: scoreStride,
-		blocks: keys.Width, ahead: unitPanels * panelBytes,
+		blocks: keys.Width, ahead: mostPanels * panelBytes,
 	})
 	columns := panels * lane.Count
 	for r := range rows {
@@ -169,7 +169,7 @@ func (e *Executable) attendSegment(w *worker, t *attendTask, from, to int) {
 		weights: e.segment(values, t.sequence, number, t.head) + from%ir.Segment*halfVector, panelStride: ir.Segment * halfVector, panels: ceilDiv(values.Width, lane.Count),
 		input: t.scores + 4*(from-first), inputStride: scoreStride, tokens: rows,
 		output: t.segmentSums, outputPanelStride: vectorBytes, outputStride: stride,
-		blocks: to - from, ahead: unitPanels * ir.Segment * halfVector,
+		blocks: to - from, ahead: mostPanels * ir.Segment * halfVector,
 	})
 	e.helper(w, h.Rescale, 1, rows, t.top, 0, t.segmentTop, 0, t.top, 0, t.keep, 0, t.add, 0)
 	e.helper(w, h.Merge, rows, (stride-vectorBytes)/4+1, t.sums, stride, t.keep, 4, t.segmentSums, stride, t.add, 4, t.sums, stride)

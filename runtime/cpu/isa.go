@@ -104,7 +104,7 @@ func firstDifference(t *program.Table, set *cpukernels.Set) (string, error) {
 		if differs(func(s *cpukernels.Set) {
 			p.kernel = s.Kernels[t.Kernels[t.Helpers.Pack]]
 			p.prepare(&packing, blocks)
-			for panel := range unitPanels {
+			for panel := range mostPanels {
 				p.pack(p.buffer+panel*panelBytes, out+panel*panelBytes)
 			}
 		}) {
@@ -121,8 +121,8 @@ func firstDifference(t *program.Table, set *cpukernels.Set) (string, error) {
 		for _, n := range []int{tokens, 3} { // between them, every tile
 			if differs(func(s *cpukernels.Set) {
 				productOf(t, s, format).multiply(w, &operands{
-					weights: packed, panelStride: panelBytes, panels: unitPanels, input: input, inputStride: inputStride, tokens: n,
-					output: out, outputPanelStride: vectorBytes, outputStride: unitPanels * vectorBytes, blocks: blocks,
+					weights: packed, panelStride: panelBytes, panels: mostPanels, input: input, inputStride: inputStride, tokens: n,
+					output: out, outputPanelStride: vectorBytes, outputStride: mostPanels * vectorBytes, blocks: blocks,
 				})
 			}) {
 				return "that multiplies " + format, nil

@@ -8,20 +8,24 @@ import (
 
 const (
 	vectorBytes        = 4 * lane.Count
-	unitPanels         = 4 // in a task; no tile has more
+	mostPanels         = 4 // in a tile
 	kernelScratchBytes = 16 << 10
+	weightsAhead       = 1024 // bytes that a matmul prefetches ahead in each of its streams
 )
-
-var weightsAhead = 1024 // bytes that a matmul prefetches ahead in each of its streams
 
 // product is a format's packing with the kernels that multiply it.
 type product struct {
 	program.Packing
-	tiles []cpukernels.Tile
+	tiles   []cpukernels.Tile
+	streams int // the most panels in one of the tiles
 }
 
 func productOf(t *program.Table, set *cpukernels.Set, format string) *product {
-	return &product{t.Packings[format], set.Matmuls[format]}
+	p := &product{Packing: t.Packings[format], tiles: set.Matmuls[format]}
+	for _, tile := range p.tiles {
+		p.streams = max(p.streams, tile.Panels)
+	}
+	return p
 }
 
 // operands says where a product's panels, inputs and outputs are.
@@ -62,7 +66,7 @@ func (p *product) multiply(w *worker, o *operands) {
 //go:noinline
 func call(kernel cpukernels.Kernel, args *lane.Args) { kernel(args) }
 
-func (m *matrix) units() int { return ceilDiv(m.panels, unitPanels) }
+func (m *matrix) units() int { return ceilDiv(m.panels, m.streams) }
 
 func (e *Executable) matmulUnits() (units int) {
 	for _, index := range e.step.Matrices {
@@ -71,8 +75,8 @@ func (e *Executable) matmulUnits() (units int) {
 	return units
 }
 
-// matmulUnit takes a panel from each quarter of a matrix, so that a worker going from unit to unit
-// reads four long streams. The last unit may be the panels that are left over.
+// matmulUnit takes panels from distant parts of a matrix, so that a worker going from unit to unit
+// reads a few long streams. The last unit may be the panels that are left over.
 func (e *Executable) matmulUnit(w *worker, unit int) {
 	s, which := e.step, 0
 	for unit >= e.layer.matrices[s.Matrices[which]].units() {
@@ -80,9 +84,9 @@ func (e *Executable) matmulUnit(w *worker, unit int) {
 		which++
 	}
 	m := e.layer.matrices[s.Matrices[which]]
-	first, apart, panels := unit, m.panels/unitPanels, unitPanels
+	first, apart, panels := unit, m.panels/m.streams, m.streams
 	if unit == apart {
-		first, apart, panels = unit*unitPanels, 1, m.panels%unitPanels
+		first, apart, panels = unit*m.streams, 1, m.panels%m.streams
 	}
 	arena, stride, rows := e.arena()
 	m.multiply(w, &operands{

@@ -93,9 +93,14 @@ func (p *pool) work(self int) {
 	for i := range p.workers {
 		tasks := &p.workers[(self+i)%len(p.workers)].tasks
 		for span := tasks.Load(); uint32(span) < uint32(span>>32); span = tasks.Load() {
-			if tasks.CompareAndSwap(span, span+1) {
-				p.job(p.workers[self], int(uint32(span)))
-				done++
+			// Claims shrink as the range does: few of them, and yet all workers end together.
+			next := int(uint32(span))
+			n := ceilDiv(int(span>>32)-next, 4)
+			if tasks.CompareAndSwap(span, span+uint64(n)) {
+				for task := next; task < next+n; task++ {
+					p.job(p.workers[self], task)
+				}
+				done += n
 			}
 		}
 	}

@@ -78,6 +78,9 @@ func Shl(a, n uint32) uint32 { return a << n }
 func Shr(a, n uint32) uint32 { return a >> n }
 func Sar(a, n uint32) uint32 { return uint32(int32(a) >> n) }
 
+// AndOr is a&b | c.
+func AndOr(a, b, c uint32) uint32 { return a&b | c }
+
 func low(a uint32) int32          { return int32(int16(a)) }
 func high(a uint32) int32         { return int32(a) >> 16 }
 func pair(low, high int32) uint32 { return uint32(low)&0xffff | uint32(high)<<16 }
