@@ -4,7 +4,9 @@
 package main
 
 import (
+	"errors"
 	"fmt"
+	"io"
 	"maps"
 	"os"
 	"path/filepath"
@@ -14,6 +16,7 @@ import (
 	"github.com/sinter/sinter/archs"
 	"github.com/sinter/sinter/codegen"
 	"github.com/sinter/sinter/frontends/dsl"
+	"github.com/sinter/sinter/internal/atomicfile"
 	"github.com/sinter/sinter/ir/program"
 	"github.com/sinter/sinter/kernels/cpu"
 	"github.com/sinter/sinter/kernels/formats"
@@ -78,20 +81,24 @@ func compileShapes(library *dsl.Library, out files) ([]cpu.Loop, error) {
 	return slices.SortedFunc(maps.Values(loops), func(a, b cpu.Loop) int { return strings.Compare(a.String(), b.String()) }), nil
 }
 
-// write replaces the folders' contents, so that a kernel that nothing needs any more goes away.
+// write replaces the folders' contents, so that a file that nothing needs any more goes away.
 func (out files) write() error {
-	for path := range out {
-		if err := os.RemoveAll(filepath.Dir(path)); err != nil {
-			return err
-		}
-	}
 	for path, contents := range out {
 		if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
 			return err
 		}
-		if err := os.WriteFile(path, contents, 0o666); err != nil {
+		if err := atomicfile.Write(path, func(w io.Writer) error {
+			_, err := w.Write(contents)
+			return err
+		}); err != nil {
 			return err
 		}
 	}
-	return nil
+	present, err := filepath.Glob(filepath.Join("*", "*"))
+	for _, path := range present {
+		if out[path] == nil {
+			err = errors.Join(err, os.Remove(path))
+		}
+	}
+	return err
 }
