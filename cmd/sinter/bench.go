@@ -15,7 +15,7 @@ import (
 )
 
 type benchCmd struct {
-	Model  string `arg:"" help:"The model."`
+	Model  string `arg:"" help:"A GGUF file, a safetensors folder, or owner/name[:QUANT] on Hugging Face."`
 	JSON   bool   `name:"json" help:"Print JSON."`
 	Prompt int    `default:"512" help:"Tokens in each prompt; 0 skips the phase."`
 	Gen    int    `default:"64" help:"Tokens to generate; 0 skips the phase."`
@@ -23,7 +23,7 @@ type benchCmd struct {
 	Seqs   int    `default:"1" help:"Sequences at once. Rates are summed over them."`
 	Runs   int    `default:"3" help:"Runs to take the median of."`
 
-	runFlags `embed:""`
+	runFlags `embed:"" group:"machine"`
 }
 
 type benchResult struct {
@@ -52,12 +52,20 @@ func (c *benchCmd) Run() error {
 			return printJSON(result)
 		}
 		return printTable([][2]string{
-			{"prompt", fmt.Sprintf("%.1f tokens a second", result.PromptTPS)},
-			{"generation", fmt.Sprintf("%.1f tokens a second", result.GenTPS)},
+			{"prompt", perSecond(result.PromptTPS)},
+			{"generation", perSecond(result.GenTPS)},
 			{"peak memory", size(result.PeakRSS).String()},
 			{"machine", fmt.Sprintf("%s, %s kernels, %d threads", result.CPU, result.Kernels, result.Threads)},
 		})
 	})
+}
+
+// perSecond is empty for a phase that was skipped.
+func perSecond(rate float64) string {
+	if rate == 0 {
+		return ""
+	}
+	return fmt.Sprintf("%.1f tokens a second", rate)
 }
 
 // measure feeds random tokens, so neither sampling nor an early end is part of a rate.

@@ -19,17 +19,18 @@ const (
 
 // chat takes turns until the input ends. Off a terminal each line is a turn, and a failure is final.
 func (c *conversation) chat() error {
-	read, interactive := plainLines(), isTerminal(os.Stdin)
+	next, interactive := plainLines().message, isTerminal(os.Stdin)
 	if interactive {
 		fmt.Fprintln(os.Stderr, chatHelp)
+		exitOnTermination()
 	}
 	if interactive && isTerminal(os.Stdout) {
-		editor := liner.NewLiner()
-		defer func() { _ = editor.Close() }() // nothing more can be done for the terminal
-		read = editedLines(editor)
+		e := newEditor()
+		defer e.close()
+		next = e.message
 	}
 	for {
-		message, err := readMessage(read)
+		message, err := next()
 		switch command := strings.ToLower(strings.TrimSpace(message)); {
 		case errors.Is(err, liner.ErrPromptAborted):
 		case errors.Is(err, io.EOF), command == "/exit", command == "/bye", command == "/quit":
@@ -53,18 +54,6 @@ func (c *conversation) chat() error {
 
 type lineReader func(prompt string) (string, error)
 
-func editedLines(editor *liner.State) lineReader {
-	editor.SetCtrlCAborts(true)
-	editor.SetMultiLineMode(true)
-	return func(prompt string) (string, error) {
-		line, err := editor.Prompt(prompt)
-		if line != "" {
-			editor.AppendHistory(line)
-		}
-		return line, err
-	}
-}
-
 func plainLines() lineReader {
 	lines := bufio.NewScanner(os.Stdin)
 	lines.Buffer(nil, maxInputBytes)
@@ -79,7 +68,8 @@ func plainLines() lineReader {
 	}
 }
 
-func readMessage(read lineReader) (string, error) {
+// message reads one line, or those between triple quotes.
+func (read lineReader) message() (string, error) {
 	line, err := read("> ")
 	line, quoted := strings.CutPrefix(line, quote)
 	if err != nil || !quoted {

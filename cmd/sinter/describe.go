@@ -13,6 +13,7 @@ import (
 
 	"github.com/klauspost/cpuid/v2"
 
+	"github.com/sinter/sinter/frontends/chat"
 	"github.com/sinter/sinter/frontends/hub"
 	"github.com/sinter/sinter/internal/model"
 	"github.com/sinter/sinter/internal/runner"
@@ -58,7 +59,7 @@ type inspection struct {
 	TokenBytes    int            `json:"state_bytes_per_token"`
 	Tokenizer     string         `json:"tokenizer,omitempty"`
 	ChatTemplate  bool           `json:"chat_template"`
-	Problem       string         `json:"problem,omitempty"` // why it would give logits but no text
+	Problem       string         `json:"problem,omitempty"` // why it would give logits but not chat
 }
 
 // Run fails, with the cause, for a model whose weights would not run.
@@ -83,7 +84,7 @@ func (c *inspectCmd) Run() error {
 		return printTable([][2]string{
 			{string(i.Container), i.Path},
 			{"architecture", fmt.Sprintf("%s, %d layers", i.Architecture, i.Layers)},
-			{"parameters", fmt.Sprintf("%.1f million", float64(i.Parameters)/1e6)},
+			{"parameters", roughly(i.Parameters)},
 			{"weights", fmt.Sprintf("%s: %s", size(i.WeightBytes), strings.Join(types, ", "))},
 			{"context", fmt.Sprintf("%d tokens", i.Context)},
 			{"state", fmt.Sprintf("%s a token, and %s a sequence", size(i.TokenBytes), size(i.SequenceBytes))},
@@ -113,13 +114,34 @@ func inspect(m *model.Model) (*inspection, error) {
 		i.Parameters, i.WeightBytes = i.Parameters+n, i.WeightBytes+w.Format.Size(n)
 		i.TypeBytes[strings.ToUpper(w.Format.Name)] += w.Format.Size(n)
 	}
-	if tokenizer, err := m.Tokenizer(); err == nil {
-		template, _ := tokenizer.Template()
-		i.Tokenizer, i.ChatTemplate = tokenizer.Kind(), template != ""
-	} else if m.Kind != model.Shape {
-		i.Problem = err.Error()
+	if m.Kind != model.Shape {
+		if err := i.addText(m); err != nil {
+			i.Problem = err.Error()
+		}
 	}
 	return i, nil
+}
+
+// addText reads what run needs besides the weights.
+func (i *inspection) addText(m *model.Model) error {
+	tokenizer, err := m.Tokenizer()
+	if err != nil {
+		return err
+	}
+	template, _ := tokenizer.Template()
+	i.Tokenizer, i.ChatTemplate = tokenizer.Kind(), template != ""
+	if _, err := m.Sampling(); err != nil {
+		return err
+	}
+	_, err = chat.Parse(template)
+	return err
+}
+
+func roughly(count int) string {
+	if count >= 1e9 {
+		return fmt.Sprintf("%.2f billion", float64(count)/1e9)
+	}
+	return fmt.Sprintf("%.1f million", float64(count)/1e6)
 }
 
 type envCmd struct {
@@ -139,6 +161,7 @@ func (c *envCmd) Run() error {
 		name  string
 		value any
 	}{
+		{"version", version()},
 		{"system", runtime.GOOS + "/" + runtime.GOARCH},
 		{"go", runtime.Version()},
 		{"cpu", cpuid.CPU.BrandName},

@@ -32,20 +32,25 @@ func (c *pullCmd) Run() error {
 }
 
 type synthCmd struct {
-	Model string `arg:"" help:"shape:NAME:TYPE."`
+	Model string `arg:"" help:"shape:NAME:TYPE, where NAME is one of the shapes that sinter env lists, and TYPE a format or Q4_K_M."`
 	Out   string `required:"" placeholder:"F.gguf" help:"The file to write."`
-	Seed  uint64 `help:"The same seed gives the same file."`
+	Seed  uint64 `placeholder:"S" help:"The same seed gives the same file."`
 
 	archFlag `embed:""`
 }
 
 func (c *synthCmd) Run() error {
+	if c.Out == "" {
+		return errNoOut
+	}
 	return c.with(c.Model, func(m *model.Model) error {
 		ctx, stop := interruptible()
 		defer stop()
 		return atomicfile.Write(c.Out, func(w io.Writer) error { return m.Synth(untilDone{ctx, w}, c.Seed) })
 	})
 }
+
+var errNoOut = model.Usagef("--out is empty; name the file to write")
 
 // untilDone is a writer that fails once its context ends.
 type untilDone struct {

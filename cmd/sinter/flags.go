@@ -42,11 +42,11 @@ func (f archFlag) with(name string, use func(*model.Model) error) error {
 type runFlags struct {
 	archFlag `embed:""`
 
-	Backend    string   `default:"auto" help:"auto or cpu; exact is portable Go with the same bits; reference is the float32 evaluator."`
+	Backend    string   `default:"auto" placeholder:"B" help:"auto (the default), cpu, exact (portable Go, with the same bits) or reference (the float32 evaluator)."`
 	Threads    *int     `placeholder:"N" help:"CPU threads (default: the cores available)."`
 	Ctx        *int     `placeholder:"N" help:"Context length of each sequence (default: the model's own)."`
-	ISA        string   `name:"isa" placeholder:"NAME" help:"Caps the CPU's kernels: avx512, avx2, neon or go."`
-	Disable    []string `placeholder:"PASS" help:"Skips passes; all skips every one that only serves speed. No bit changes."`
+	ISA        string   `name:"isa" placeholder:"NAME" help:"Cap the CPU's kernels: avx512, avx2, neon or go."`
+	Disable    []string `placeholder:"PASS" help:"Skip passes; all skips every one that only serves speed. No bit changes."`
 	Memory     size     `placeholder:"SIZE" help:"The most memory to use, such as 2GiB."`
 	TP         int      `name:"tp" default:"1" hidden:""`
 	Draft      string   `default:"auto" hidden:""`

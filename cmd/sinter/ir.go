@@ -22,7 +22,7 @@ type irCmd struct {
 type irFlags struct {
 	archFlag `embed:""`
 
-	Disable []string `placeholder:"PASS" help:"Skips passes; all skips every one that only serves speed."`
+	Disable []string `placeholder:"PASS" help:"Skip passes; all skips every one that only serves speed."`
 }
 
 // stages returns the text of a model's IR after each of the named stages.
@@ -72,7 +72,7 @@ func (c *irPrintCmd) Run() error {
 		_, err := fmt.Println(strings.Join(passes.Names(), "\n"))
 		return err
 	case c.Model == "":
-		return model.Usagef("give a MODEL, such as shape:qwen3-0.6b:Q4_K_M, or --passes")
+		return model.Usagef("give a MODEL or --passes; shape:NAME:TYPE needs no weights, and `sinter env` lists the names")
 	case !slices.Contains(names, after):
 		return unknownStage(after, names)
 	}

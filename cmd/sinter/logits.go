@@ -3,6 +3,7 @@ package main
 import (
 	"encoding/binary"
 	"io"
+	"os"
 	"strconv"
 	"strings"
 	"unicode"
@@ -13,12 +14,12 @@ import (
 )
 
 type logitsCmd struct {
-	Model  string `arg:"" help:"The model."`
+	Model  string `arg:"" help:"A GGUF file, a safetensors folder, or owner/name[:QUANT] on Hugging Face."`
 	Tokens string `required:"" placeholder:"1,2,3" help:"The token ids."`
-	Out    string `required:"" placeholder:"F" help:"Gets little-endian float32, tokens by vocabulary."`
+	Out    string `required:"" placeholder:"F" help:"The file to write: little-endian float32, tokens by vocabulary."`
 	Batch  *int   `placeholder:"N" help:"Tokens in a step. No bit depends on it."`
 
-	runFlags `embed:""`
+	runFlags `embed:"" group:"machine"`
 }
 
 func parseTokens(text string) (tokens []int32, err error) {
@@ -35,10 +36,22 @@ func parseTokens(text string) (tokens []int32, err error) {
 	return tokens, nil
 }
 
+func sameFile(a, b string) bool {
+	first, firstErr := os.Stat(a)
+	second, secondErr := os.Stat(b)
+	return firstErr == nil && secondErr == nil && os.SameFile(first, second)
+}
+
 func (c *logitsCmd) Run() error {
 	tokens, err := parseTokens(c.Tokens)
 	if err != nil {
 		return err
+	}
+	if c.Out == "" {
+		return errNoOut
+	}
+	if sameFile(c.Out, c.Model) {
+		return model.Usagef("--out would overwrite the model; name another file")
 	}
 	step := runner.DefaultStepTokens
 	override(&step, c.Batch)

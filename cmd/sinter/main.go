@@ -7,6 +7,10 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"regexp"
+	"runtime/debug"
+	"slices"
+	"strings"
 	"syscall"
 
 	"github.com/alecthomas/kong"
@@ -15,9 +19,11 @@ import (
 )
 
 type commands struct {
+	Version kong.VersionFlag `help:"Print the version."`
+
 	Run      runCmd      `cmd:"" help:"Answer a prompt, or chat."`
 	Pull     pullCmd     `cmd:"" help:"Download a model from Hugging Face, and print its path."`
-	Inspect  inspectCmd  `cmd:"" help:"Describe a model from its header."`
+	Inspect  inspectCmd  `cmd:"" help:"Describe a model from its header, or say why it would not run."`
 	Env      envCmd      `cmd:"" help:"Describe this machine."`
 	Bench    benchCmd    `cmd:"" help:"Measure tokens a second."`
 	Logits   logitsCmd   `cmd:"" help:"Write the logits of every position."`
@@ -29,30 +35,73 @@ type commands struct {
 
 const description = `A compiler and runtime for language models.
 
-MODEL is a GGUF file, a folder of safetensors, a Hugging Face repository (owner/name[:QUANT]),
-or, for ir, inspect and synth, a shape with no weights (shape:NAME:TYPE).`
+A model is a GGUF file, a folder of safetensors, a Hugging Face repository (owner/name[:QUANT]),
+or, for ir, inspect and synth, a shape with no weights (shape:NAME:TYPE). For example:
+
+    sinter run HuggingFaceTB/SmolLM2-135M-Instruct "Why is the sky blue?"`
 
 func main() {
-	parser := kong.Must(&commands{}, kong.Name("sinter"), kong.Description(description),
+	if err := execute(os.Args[1:]); err != nil {
+		fail(err)
+	}
+}
+
+func execute(args []string) error {
+	parser := kong.Must(&commands{}, kong.Name("sinter"), kong.Description(description), kong.Vars{"version": "sinter " + version()},
+		kong.ExplicitGroups([]kong.Group{{Key: "sampling", Title: "Sampling (by default, the model's own settings):"}, {Key: "machine", Title: "Running the model:"}}),
 		kong.WithHyphenPrefixedParameters(true), kong.ConfigureHelp(kong.HelpOptions{Compact: true}))
-	args := os.Args[1:]
-	if len(args) == 0 {
-		args = []string{"--help"}
+	if len(args) == 0 || args[0] == "help" {
+		args = append(args[min(len(args), 1):], "--help")
 	}
 	call, err := parser.Parse(args)
 	if err != nil {
-		err = model.Usagef("%w; see `sinter --help`", err)
-	} else {
-		err = call.Run()
+		return wrongCall(err, args)
 	}
-	if err == nil {
-		return
+	return call.Run()
+}
+
+// likePrompt matches an argument that starts with a hyphen, and yet was hardly meant as a flag.
+var likePrompt = regexp.MustCompile(`^-[^=]*\s|^-\d`)
+
+// wrongCall adds the cure to the parser's complaint.
+func wrongCall(err error, args []string) error {
+	command := "sinter"
+	if failure, ok := errors.AsType[*kong.ParseError](err); ok && failure.Context != nil && failure.Context.Selected() != nil {
+		command += " " + failure.Context.Selected().Path()
 	}
+	note := ""
+	if command == "sinter run" && strings.HasPrefix(err.Error(), "unknown flag") && slices.ContainsFunc(args, likePrompt.MatchString) {
+		note = "\n  a prompt that starts with a hyphen goes last, after --"
+	}
+	return model.Usagef("%s; see `%s --help`%s", punctuated(err), command, note)
+}
+
+// punctuated fits kong's "x, did you mean y?" into the middle of a sentence.
+func punctuated(err error) string {
+	if problem, guess, ok := strings.Cut(err.Error(), ", did you mean "); ok {
+		return fmt.Sprintf("%s (did you mean %s)", problem, guess)
+	}
+	return err.Error()
+}
+
+// version is what the go command stamped into the binary: a release, or a commit.
+func version() string {
+	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
+		return info.Main.Version
+	}
+	return "(devel)"
+}
+
+// oneLine joins an error's lines, but for its indented notes.
+var oneLine = strings.NewReplacer("\n  ", "\n  ", "\n", "; ")
+
+// fail reports an error and ends the process.
+func fail(err error) {
 	if errors.Is(err, context.Canceled) {
 		err = errors.New("interrupted")
 	}
-	logf("%v", err)
-	if _, wrongCall := errors.AsType[*model.UsageError](err); wrongCall {
+	notice(oneLine.Replace(err.Error()))
+	if _, usage := errors.AsType[*model.UsageError](err); usage {
 		os.Exit(2)
 	}
 	os.Exit(1)

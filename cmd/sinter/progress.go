@@ -28,7 +28,8 @@ func (p *progress) update(file string, done, total int64) {
 	defer p.mu.Unlock()
 	if !isTerminal(os.Stderr) {
 		const small = 16 << 20
-		if tenth := 10 * done / max(total, 1); tenth > p.tenths[file] && (tenth == 10 || total > small) {
+		shown, started := p.tenths[file]
+		if tenth := 10 * done / max(total, 1); (!started || tenth > shown) && (tenth == 10 || total > small) {
 			p.tenths[file] = tenth
 			logf("downloading %s: %d%% of %s", file, 10*tenth, size(total))
 		}
@@ -45,6 +46,12 @@ func (p *progress) update(file string, done, total int64) {
 	p.bars[file].SetCurrent(done)
 }
 
+// notice ends the bars first, as their next drawing would wipe the message out.
+func (p *progress) notice(message string) {
+	p.finish()
+	notice(message)
+}
+
 func (p *progress) finish() {
 	if p.display == nil {
 		return
@@ -53,4 +60,5 @@ func (p *progress) finish() {
 		bar.Abort(false) // does nothing to a finished bar
 	}
 	p.display.Wait()
+	p.display = nil
 }

@@ -14,7 +14,7 @@ import (
 const maxInputBytes = 64 << 20
 
 type runCmd struct {
-	Model  string  `arg:"" help:"The model."`
+	Model  string  `arg:"" help:"A GGUF file, a safetensors folder, or owner/name[:QUANT] on Hugging Face."`
 	Prompt *string `arg:"" optional:"" help:"What to answer; - reads standard input. Without it, chat."`
 
 	Raw       bool   `help:"Skip the chat template, and continue the text."`
@@ -22,17 +22,17 @@ type runCmd struct {
 	MaxTokens *int   `placeholder:"N" help:"The most tokens in a reply (default: as many as fit)."`
 	Verbose   bool   `short:"v" help:"Report the seed, token counts and speed of each reply."`
 
-	Temp             *float64 `placeholder:"T" group:"Sampling (default: the model's own settings)" help:"Temperature; 0 takes the likeliest token."`
-	Seed             *int64   `placeholder:"S" group:"Sampling (default: the model's own settings)" help:"The same seed gives the same reply (default, or -1: a fresh one)."`
-	TopK             *int     `placeholder:"K" group:"Sampling (default: the model's own settings)" help:"Keep the K likeliest tokens; 0 keeps all."`
-	TopP             *float64 `placeholder:"P" group:"Sampling (default: the model's own settings)" help:"Keep the likeliest tokens that make up this share."`
-	MinP             *float64 `placeholder:"P" group:"Sampling (default: the model's own settings)" help:"Drop tokens less likely than P times the likeliest."`
-	RepeatPenalty    *float64 `placeholder:"X" group:"Sampling (default: the model's own settings)" help:"Divides the logit of a token that has occurred."`
-	PresencePenalty  *float64 `placeholder:"X" group:"Sampling (default: the model's own settings)" help:"Is subtracted from it once."`
-	FrequencyPenalty *float64 `placeholder:"X" group:"Sampling (default: the model's own settings)" help:"Is subtracted for each occurrence."`
-	PenaltyWindow    *int     `placeholder:"N" group:"Sampling (default: the model's own settings)" help:"Tokens that penalties look back over; 0 for all."`
+	Temp             *float64 `placeholder:"T" group:"sampling" help:"Temperature; 0 takes the likeliest token."`
+	Seed             *int64   `placeholder:"S" group:"sampling" help:"The same seed gives the same reply (default, or -1: a fresh one)."`
+	TopK             *int     `placeholder:"K" group:"sampling" help:"Keep the K likeliest tokens; 0 keeps all."`
+	TopP             *float64 `placeholder:"P" group:"sampling" help:"Keep the likeliest tokens that make up this share."`
+	MinP             *float64 `placeholder:"P" group:"sampling" help:"Drop tokens less likely than P times the likeliest."`
+	RepeatPenalty    *float64 `placeholder:"X" group:"sampling" help:"Divide the logit of a token that has occurred by X."`
+	PresencePenalty  *float64 `placeholder:"X" group:"sampling" help:"Subtract X from the logit of a token that has occurred."`
+	FrequencyPenalty *float64 `placeholder:"X" group:"sampling" help:"Subtract X for each time that it has occurred."`
+	PenaltyWindow    *int     `placeholder:"N" group:"sampling" help:"Tokens that penalties look back over; 0 for all."`
 
-	runFlags `embed:""`
+	runFlags `embed:"" group:"machine"`
 }
 
 func override[T any](setting, flag *T) {
@@ -82,17 +82,18 @@ func (c *runCmd) Run() error {
 	progress := newProgress()
 	m, err := engine.Open(ctx, c.Model, engine.Options{
 		Backend: config.Backend, ISA: config.ISA, Threads: config.Threads, Context: config.Context, Memory: config.Memory,
-		Disable: config.Disable, ArchFile: c.ArchFile, Log: notice, Progress: progress.update,
+		Disable: config.Disable, ArchFile: c.ArchFile, Log: progress.notice, Progress: progress.update,
 	})
 	progress.finish()
-	interrupted := ctx.Err()
 	if stop(); err != nil {
 		return err
 	}
 	talk := &conversation{runCmd: c, model: m, settings: c.sampling(m.DefaultSampling())}
+	if !c.Raw {
+		err = m.CheckChat() // before the user types anything
+	}
 	switch {
-	case interrupted != nil:
-		err = interrupted
+	case err != nil:
 	case c.Prompt == nil:
 		err = talk.chat()
 	default:
@@ -132,7 +133,9 @@ func (c *conversation) answer(prompt string) error {
 	if err != nil && reply.Text == "" {
 		return err
 	}
-	fmt.Println()
+	if _, failure := fmt.Println(); err == nil {
+		err = failure
+	}
 	c.text, c.messages = req.Prompt+reply.Text+"\n", append(req.Messages, engine.Message{Role: "assistant", Content: reply.Text})
 	if reply.Stop == engine.StopContext {
 		logf("the reply was cut off at the end of the context, %d tokens", reply.PromptTokens+reply.Tokens)

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -82,7 +83,10 @@ func (c *templateCmd) Run() error {
 	}
 	template, err := chat.Parse(source)
 	if err != nil {
-		return err
+		return fmt.Errorf("%s: %w", cmp.Or(c.File, c.Model), err)
+	}
+	if isTerminal(os.Stdin) {
+		notice(`type the variables, such as {"messages": [...]}, and then Ctrl-D`)
 	}
 	input, err := model.ReadAll(os.Stdin, "standard input", maxInputBytes)
 	if err != nil {

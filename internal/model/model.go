@@ -13,6 +13,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 
 	"github.com/sinter/sinter/archs"
 	"github.com/sinter/sinter/frontends/dsl"
@@ -49,7 +50,7 @@ type Model struct {
 	Library *dsl.Library
 
 	header dsl.File
-	closer io.Closer
+	close  func() error // nil until files are open
 }
 
 // Library returns the built-in definitions, below those of archFile if it is given.
@@ -106,7 +107,7 @@ func Open(ctx context.Context, name string, library *dsl.Library, progress hub.P
 	}
 	if m.header.Name = name; info.IsDir() {
 		m.Kind = Safetensors
-		return m, nil
+		return m, refuseFolderOfGGUF(m.Path)
 	}
 	if ext := strings.ToLower(filepath.Ext(name)); ext == ".safetensors" || ext == ".json" {
 		return nil, fmt.Errorf("%s is only a part of a model; give its folder, %s", name, filepath.Dir(name))
@@ -114,9 +115,22 @@ func Open(ctx context.Context, name string, library *dsl.Library, progress hub.P
 	return m, m.openGGUF()
 }
 
+// refuseFolderOfGGUF names the file that the user most likely meant.
+func refuseFolderOfGGUF(dir string) error {
+	files, _ := fs.Glob(os.DirFS(dir), "*.gguf") // the patterns are valid
+	tensors, _ := fs.Glob(os.DirFS(dir), "*.safetensors")
+	if len(files) == 0 || len(tensors) > 0 {
+		return nil
+	}
+	return fmt.Errorf("%s is a folder with no safetensors; give one of its GGUF files, such as %s", dir, filepath.Join(dir, files[0]))
+}
+
 // Pull returns the path of a repository's model. With refresh it asks the hub even if the model is cached.
 func Pull(ctx context.Context, name string, library *dsl.Library, progress hub.Progress, refresh bool) (string, error) {
 	ref, ok := hub.ParseRef(name)
+	if !ok && refresh {
+		return "", Usagef("%q is not a Hugging Face repository; write it as owner/name[:QUANT], or give its URL", name)
+	}
 	if !ok || ref.Path == "" && strings.EqualFold(filepath.Ext(name), ".gguf") {
 		return "", Usagef("there is no model %q; give a GGUF file, a safetensors folder, a Hugging Face repository (owner/name[:QUANT]) or shape:NAME:TYPE", name)
 	}
@@ -148,7 +162,7 @@ func (m *Model) openGGUF() error {
 	if err != nil {
 		return err
 	}
-	m.Kind, m.closer, m.header.Meta = GGUF, file, file.Meta
+	m.Kind, m.close, m.header.Meta = GGUF, sync.OnceValue(file.Close), file.Meta
 	for _, t := range file.Tensors {
 		m.header.Tensors = append(m.header.Tensors, dsl.Tensor{Name: t.Name, Shape: t.Shape, Format: gguf.TypeName(t.Type), Data: t.Data})
 	}
@@ -177,7 +191,7 @@ func readConfig(dir string) (map[string]any, error) {
 // Header returns the metadata and tensors. A folder's are read on the first call, so that a folder
 // with only a tokenizer can still be opened.
 func (m *Model) Header() (*dsl.File, error) {
-	if m.Kind != Safetensors || m.closer != nil {
+	if m.Kind != Safetensors || m.close != nil {
 		return &m.header, nil
 	}
 	config, err := readConfig(m.Path)
@@ -188,7 +202,7 @@ func (m *Model) Header() (*dsl.File, error) {
 	if err != nil {
 		return nil, err
 	}
-	m.closer, m.header.Meta = folder, config
+	m.close, m.header.Meta = sync.OnceValue(folder.Close), config
 	for _, t := range folder.Tensors {
 		m.header.Tensors = append(m.header.Tensors, dsl.Tensor{Name: t.Name, Shape: t.Shape, Format: strings.ToLower(t.DType), Data: t.Data})
 	}
@@ -277,10 +291,10 @@ func (m *Model) Sampling() (map[string]float64, error) {
 	return settings, nil
 }
 
-// Close closes the model's files.
+// Close closes the model's files. Once Header has returned, any goroutine may call it, and more than once.
 func (m *Model) Close() error {
-	if m.closer == nil {
+	if m.close == nil {
 		return nil
 	}
-	return m.closer.Close()
+	return m.close()
 }

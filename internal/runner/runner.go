@@ -174,7 +174,7 @@ func fitContext(c Config, trained, most int, f cpu.Footprint) (int, error) {
 		return length, nil
 	}
 	sequences := max(c.Sequences, 1)
-	fixed := overheadBytes + f.Weights + f.Step + (sequences+1)*f.Slot // one more slot for a checkpoint
+	fixed := overheadBytes + f.Weights + f.Step + (sequences+state.Checkpoints)*f.Slot
 	pages := (int(c.Memory) - fixed) / max(sequences*f.Page, 1)
 	switch fits := min(pages, ir.MaxElements) * ir.Segment; {
 	case pages < 1:

@@ -37,10 +37,11 @@ type Options struct {
 
 // Model is a loaded model. It is safe for concurrent use, and answers one request at a time.
 type Model struct {
-	name      string
-	tokenizer *tokenizer.Tokenizer
-	template  func() (*chat.Template, error)
-	defaults  Sampling
+	source      *model.Model // stays open, as a backend may read weights when it needs them
+	tokenizer   *tokenizer.Tokenizer
+	template    func() (*chat.Template, error)
+	defaults    Sampling
+	checkpoints bool // its state cannot be cut at any token
 
 	busy     chan struct{} // holds a value during a request
 	runner   *runner.Runner
@@ -52,7 +53,7 @@ type Model struct {
 var ErrClosed = errors.New("the model is closed")
 
 // Open loads a GGUF file, a folder of safetensors, or a Hugging Face repository, which it downloads
-// unless it is cached. The context governs the download.
+// unless it is cached. The context governs the download and the load.
 func Open(ctx context.Context, name string, o Options) (*Model, error) {
 	config := runner.Config{
 		Backend: o.Backend, ISA: o.ISA, Threads: o.Threads, Context: o.Context, Memory: o.Memory, Disable: o.Disable, Log: o.Log,
@@ -65,41 +66,49 @@ func Open(ctx context.Context, name string, o Options) (*Model, error) {
 	if err != nil {
 		return nil, err
 	}
-	defer func() { _ = source.Close() }() // it was only read
-
-	m := &Model{name: name, busy: make(chan struct{}, 1)}
-	if m.defaults, err = defaultSampling(source); err != nil {
-		return nil, err
+	m := &Model{source: source, busy: make(chan struct{}, 1)}
+	if m.defaults, err = defaultSampling(source, o.Log); err == nil {
+		err = m.load(ctx, config)
 	}
-	var tokenizerErr error
-	var loading sync.WaitGroup
-	loading.Go(func() { m.tokenizer, tokenizerErr = source.Tokenizer() })
-	m.runner, err = runner.Load(source, config)
-	if loading.Wait(); err != nil {
-		return nil, err
+	if err != nil {
+		return nil, cmp.Or(err, m.Close())
 	}
-	if tokenizerErr != nil {
-		return nil, errors.Join(tokenizerErr, m.runner.Close())
-	}
-	m.template = sync.OnceValues(m.parseTemplate)
+	m.template, m.checkpoints = sync.OnceValues(m.parseTemplate), m.runner.Pool.NeedsCheckpoints()
 	m.sequence, m.sampler = m.runner.Pool.NewSequence(), sample.New(m.runner.Vocab)
 	return m, nil
 }
 
-func (m *Model) parseTemplate() (*chat.Template, error) {
-	source, _ := m.tokenizer.Template()
-	if source == "" {
-		return nil, fmt.Errorf("%s has no chat template; continue plain text with --raw", m.name)
+// load reads the weights and the tokenizer side by side.
+func (m *Model) load(ctx context.Context, config runner.Config) error {
+	if _, err := m.source.Header(); err != nil { // opens the files
+		return err
 	}
-	t, err := chat.Parse(source)
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", m.name, err)
-	}
-	return t, nil
+	// Closing them fails the reads in progress, so a long load ends as soon as its context does.
+	stop := context.AfterFunc(ctx, func() { _ = m.source.Close() })
+	var loadErr, tokenizerErr error
+	var loading sync.WaitGroup
+	loading.Go(func() { m.tokenizer, tokenizerErr = m.source.Tokenizer() })
+	m.runner, loadErr = runner.Load(m.source, config)
+	loading.Wait()
+	stop()
+	return cmp.Or(ctx.Err(), loadErr, tokenizerErr)
 }
 
-func defaultSampling(source *model.Model) (Sampling, error) {
+func defaultSampling(source *model.Model, log func(string)) (Sampling, error) {
 	given, err := source.Sampling()
+	if err != nil {
+		return Sampling{}, err
+	}
+	settings := samplingFrom(given)
+	if err := sample.Params(settings).Validate(); err != nil {
+		if settings = samplingFrom(nil); log != nil {
+			log(fmt.Sprintf("%s: its own sampling settings are ignored, because %v", source.Name, err))
+		}
+	}
+	return settings, nil
+}
+
+func samplingFrom(given map[string]float64) Sampling {
 	setting := func(name string, otherwise float64) float64 {
 		if x, ok := given[name]; ok {
 			return x
@@ -109,20 +118,20 @@ func defaultSampling(source *model.Model) (Sampling, error) {
 	return Sampling{
 		Temperature: setting("temperature", 0.6), TopK: int(min(setting("top_k", 40), 1<<30)), TopP: setting("top_p", 0.95),
 		MinP: setting("min_p", 0.05), RepeatPenalty: setting("repetition_penalty", 0),
-	}, err
+	}
 }
 
 // DefaultSampling returns the publisher's settings, with sinter's where there are none. Its seed is zero.
 func (m *Model) DefaultSampling() Sampling { return m.defaults }
 
-// Close waits for a request in progress, and frees the model's memory and threads.
+// Close waits for a request in progress, and frees the model's memory, threads and files.
+// It may be called again.
 func (m *Model) Close() error {
 	m.busy <- struct{}{}
 	defer func() { <-m.busy }()
-	if m.runner == nil {
-		return nil
+	var err error
+	if m.runner != nil {
+		err, m.runner = m.runner.Close(), nil
 	}
-	err := m.runner.Close()
-	m.runner = nil
-	return err
+	return cmp.Or(err, m.source.Close())
 }

@@ -4,11 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
-	"github.com/sinter/sinter/frontends/chat"
 	"github.com/sinter/sinter/runtime/sample"
 )
 
@@ -39,6 +37,7 @@ type Request struct {
 	Sampling  Sampling
 
 	// Stream gets the reply as it is made, in whole characters. Its error ends the request.
+	// It must not call Generate or Close, which would wait for it.
 	Stream func(text string) error
 }
 
@@ -54,10 +53,10 @@ const (
 // Reply is what a request gave.
 type Reply struct {
 	Text         string
-	Stop         Stop
+	Stop         Stop // empty if the request failed
 	PromptTokens int
 	CachedTokens int // of the prompt's, those that an earlier request had computed
-	Tokens       int
+	Tokens       int // of the reply
 
 	PromptTime, ReplyTime time.Duration
 }
@@ -65,14 +64,16 @@ type Reply struct {
 // Generate answers a request. It keeps the state of the last one, so the next turn of a conversation
 // computes only what is new. If it is interrupted, the reply holds the text so far.
 func (m *Model) Generate(ctx context.Context, req Request) (Reply, error) {
-	params := sample.Params(req.Sampling)
-	if err := params.Validate(); err != nil {
+	if err := sample.Params(req.Sampling).Validate(); err != nil {
 		return Reply{}, err
 	}
-	if req.MaxTokens < 0 || req.Messages != nil && req.Prompt != "" {
-		return Reply{}, errors.New("a request takes Messages or a Prompt, and MaxTokens cannot be negative")
+	if req.MaxTokens < 0 {
+		return Reply{}, errors.New("MaxTokens is negative; use 0 for as many as fit")
 	}
-	prompt, settled, err := m.encode(req)
+	if len(req.Messages) > 0 && req.Prompt != "" {
+		return Reply{}, errors.New("the request has both Messages and a Prompt; give one")
+	}
+	p, err := m.encode(req)
 	if err != nil {
 		return Reply{}, err
 	}
@@ -85,12 +86,12 @@ func (m *Model) Generate(ctx context.Context, req Request) (Reply, error) {
 	if m.runner == nil {
 		return Reply{}, ErrClosed
 	}
-	if len(prompt) >= m.runner.Context {
-		return Reply{}, fmt.Errorf("the prompt has %d tokens, which leaves no room in the context of %d; shorten it or raise --ctx", len(prompt), m.runner.Context)
+	if len(p.tokens) >= m.runner.Context {
+		return Reply{}, fmt.Errorf("the prompt has %d tokens, which leaves no room in the context of %d; shorten it or raise --ctx", len(p.tokens), m.runner.Context)
 	}
 
-	start, reply := time.Now(), Reply{PromptTokens: len(prompt)}
-	logits, err := m.fill(ctx, prompt, settled, &reply)
+	start, reply := time.Now(), Reply{PromptTokens: len(p.tokens)}
+	logits, err := m.fill(ctx, p, &reply)
 	if reply.PromptTime = time.Since(start); err == nil {
 		err = m.decode(ctx, req, logits, &reply)
 	}
@@ -98,22 +99,25 @@ func (m *Model) Generate(ctx context.Context, req Request) (Reply, error) {
 	return reply, err
 }
 
-// fill brings the sequence to the end of the prompt, and leaves a checkpoint after its settled tokens.
-func (m *Model) fill(ctx context.Context, prompt []int32, settled int, reply *Reply) ([]float32, error) {
+// fill brings the sequence to the end of the prompt, and saves it at each checkpoint on the way.
+func (m *Model) fill(ctx context.Context, p prompt, reply *Reply) ([]float32, error) {
 	s := m.sequence
-	if err := s.Rewind(prompt[:len(prompt)-1]); err != nil { // the last token must run, to give logits
+	if err := s.Rewind(p.tokens[:len(p.tokens)-1]); err != nil { // the last token must run, to give logits
 		return nil, err
 	}
 	reply.CachedTokens = len(s.Tokens())
-	if m.runner.Pool.NeedsCheckpoints() && settled >= reply.CachedTokens {
-		if _, err := m.runner.Feed(ctx, s, prompt[reply.CachedTokens:settled], nil); err != nil {
+	for _, length := range p.checkpoints {
+		if length < len(s.Tokens()) {
+			continue
+		}
+		if _, err := m.runner.Feed(ctx, s, p.tokens[len(s.Tokens()):length], nil); err != nil {
 			return nil, err
 		}
 		if err := s.Save(); err != nil {
 			return nil, err
 		}
 	}
-	return m.runner.Feed(ctx, s, prompt[len(s.Tokens()):], nil)
+	return m.runner.Feed(ctx, s, p.tokens[len(s.Tokens()):], nil)
 }
 
 func (m *Model) decode(ctx context.Context, req Request, logits []float32, reply *Reply) (err error) {
@@ -147,57 +151,4 @@ func (m *Model) decode(ctx context.Context, req Request, logits []float32, reply
 			return err
 		}
 	}
-}
-
-// encode returns the prompt's tokens, and how many of them the next turn will start with too.
-// Templates rewrite the opening of a reply once it is history, so that opening is not settled.
-func (m *Model) encode(req Request) (prompt []int32, settled int, err error) {
-	if len(req.Messages) == 0 {
-		prompt = m.withBOS(m.tokenizer.Encode(req.Prompt, true))
-		if bos, _ := m.tokenizer.BOS(); len(prompt) == 0 && bos >= 0 {
-			prompt = []int32{bos}
-		}
-		settled = len(prompt)
-	} else {
-		if prompt, err = m.render(req.Messages, true); err != nil {
-			return nil, 0, err
-		}
-		closed, _ := m.render(req.Messages, false) // a template that refuses this only costs a checkpoint
-		for settled < min(len(closed), len(prompt)) && closed[settled] == prompt[settled] {
-			settled++
-		}
-	}
-	if len(prompt) == 0 {
-		return nil, 0, errors.New("the prompt is empty, and the model has no token to start from; give some text")
-	}
-	return prompt, min(settled, len(prompt)-1), nil
-}
-
-func (m *Model) render(messages []Message, openReply bool) ([]int32, error) {
-	template, err := m.template()
-	if err != nil {
-		return nil, err
-	}
-	var turns []chat.Message
-	for _, message := range messages {
-		turns = append(turns, chat.Message(message))
-	}
-	vars := chat.Conversation(turns, openReply)
-	_, specials := m.tokenizer.Template()
-	for name, text := range specials {
-		vars.SetDefault(name, text)
-	}
-	prompt, err := template.Render(vars, time.Now())
-	if err != nil {
-		return nil, err
-	}
-	return m.withBOS(m.tokenizer.EncodeMarked(prompt.Text, prompt.Plain)), nil
-}
-
-// withBOS starts tokens with exactly one BOS if the model wants it, whether or not the text wrote one.
-func (m *Model) withBOS(tokens []int32) []int32 {
-	if bos, add := m.tokenizer.BOS(); add && (len(tokens) == 0 || tokens[0] != bos) {
-		return slices.Insert(tokens, 0, bos)
-	}
-	return tokens
 }

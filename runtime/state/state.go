@@ -2,7 +2,7 @@
 // numbers of the pages and slots that hold their effect.
 //
 // Logs can be cut at any token. Cells and rings cannot, so a sequence that has them goes back only
-// to its checkpoint or to its start. Only one goroutine may use a Pool and its sequences.
+// to a checkpoint or to its start. Only one goroutine may use a Pool and its sequences.
 package state
 
 import (
@@ -40,6 +40,8 @@ func (n *numbers) take() int {
 	return n.next - 1
 }
 
+func (n *numbers) give(number int) { n.free = append(n.free, number) }
+
 // Sequence is one conversation's state.
 type Sequence struct {
 	pool   *Pool
@@ -47,16 +49,20 @@ type Sequence struct {
 	pages  []int
 	slot   int
 
-	savedSlot, savedLength int // the checkpoint; it has no slot until the first Save
+	saved []checkpoint // shortest first
 }
 
-const noSlot = -1
+// checkpoint is a copy of a sequence's slot as it was at some length.
+type checkpoint struct{ slot, length int }
+
+// Checkpoints is how many a sequence keeps: a chat needs one on each side of its last message.
+const Checkpoints = 2
 
 // NewSequence starts an empty sequence.
 func (p *Pool) NewSequence() *Sequence {
 	const room = 4096 // tokens before the lists first grow
 	return &Sequence{
-		pool: p, slot: p.slots.take(), savedSlot: noSlot,
+		pool: p, slot: p.slots.take(),
 		tokens: make([]int32, 0, room), pages: make([]int, 0, room/p.pageTokens),
 	}
 }
@@ -75,52 +81,73 @@ func (s *Sequence) Extend(b *device.Batch, tokens []int32) {
 	b.Sequences = append(b.Sequences, device.Sequence{Count: len(tokens), Pos: pos, Slot: s.slot, Pages: s.pages})
 }
 
-// Save makes the present the checkpoint.
+// Save makes the present a checkpoint, in place of the oldest if there are too many.
 func (s *Sequence) Save() error {
-	if !s.pool.slotsMatter || len(s.tokens) == s.savedLength {
+	if !s.pool.slotsMatter || len(s.tokens) == s.latest().length {
 		return nil
 	}
-	if s.savedSlot == noSlot {
-		s.savedSlot = s.pool.slots.take()
+	if len(s.saved) == Checkpoints {
+		s.pool.slots.give(s.saved[0].slot)
+		s.saved = slices.Delete(s.saved, 0, 1)
 	}
-	s.savedLength = 0
-	if err := s.pool.device.CopySlot(s.savedSlot, s.slot, len(s.tokens)); err != nil {
+	slot := s.pool.slots.take()
+	if err := s.pool.device.CopySlot(slot, s.slot, len(s.tokens)); err != nil {
+		s.pool.slots.give(slot)
 		return err
 	}
-	s.savedLength = len(s.tokens)
+	s.saved = append(s.saved, checkpoint{slot, len(s.tokens)})
 	return nil
+}
+
+// latest returns the longest checkpoint, or one of no length.
+func (s *Sequence) latest() checkpoint {
+	if len(s.saved) == 0 {
+		return checkpoint{}
+	}
+	return s.saved[len(s.saved)-1]
 }
 
 // Rewind goes back to the longest start of prefix that the sequence can be restored to.
+// If it fails, the sequence is empty.
 func (s *Sequence) Rewind(prefix []int32) error {
-	keep := 0
-	for keep < min(len(prefix), len(s.tokens)) && prefix[keep] == s.tokens[keep] {
-		keep++
+	keep := CommonPrefix(prefix, s.tokens)
+	if keep == len(s.tokens) {
+		return nil
 	}
-	if s.pool.slotsMatter && keep < len(s.tokens) {
-		if s.savedLength > keep {
-			s.savedLength = 0
-		}
-		if keep = s.savedLength; keep > 0 {
-			if err := s.pool.device.CopySlot(s.slot, s.savedSlot, keep); err != nil {
-				return err
-			}
-		}
+	if s.truncate(keep); !s.pool.slotsMatter {
+		return nil
 	}
-	s.truncate(keep)
-	return nil
+	from := s.latest()
+	if s.truncate(from.length); from.length == 0 {
+		return nil
+	}
+	err := s.pool.device.CopySlot(s.slot, from.slot, from.length)
+	if err != nil {
+		s.Reset()
+	}
+	return err
+}
+
+// CommonPrefix counts the tokens that a and b both start with.
+func CommonPrefix(a, b []int32) (n int) {
+	for n < min(len(a), len(b)) && a[n] == b[n] {
+		n++
+	}
+	return n
 }
 
 // Reset empties the sequence.
-func (s *Sequence) Reset() {
-	s.savedLength = 0
-	s.truncate(0)
-}
+func (s *Sequence) Reset() { s.truncate(0) }
 
+// truncate gives back the pages and checkpoints past length.
 func (s *Sequence) truncate(length int) {
+	for s.latest().length > length {
+		s.pool.slots.give(s.latest().slot)
+		s.saved = s.saved[:len(s.saved)-1]
+	}
 	pages := (length + s.pool.pageTokens - 1) / s.pool.pageTokens
 	for _, page := range slices.Backward(s.pages[pages:]) {
-		s.pool.pages.free = append(s.pool.pages.free, page)
+		s.pool.pages.give(page)
 	}
 	s.tokens, s.pages = s.tokens[:length], s.pages[:pages]
 }
