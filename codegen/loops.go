@@ -128,7 +128,7 @@ func (r *region) compute(group []*ir.Node) {
 	add := func(v *ir.Value, written bool) {
 		own := r.placeFor(v, append(ir.Axes{r.tile}, domain...))
 		if last := len(domain) - 1; last >= 0 && v.Axes.Has(domain[last]) && domain[last].Size > 1 && own.strides[domain[last]] != 1 {
-			axes := domain.Without(domain.Without(v.Axes...)...)
+			axes := domain.Among(v.Axes)
 			dense := r.temporary(axes)
 			if places = append(places, dense); written {
 				afterwards = append(afterwards, func() { r.move(axes, dense, own) })

@@ -117,7 +117,7 @@ func (r *region) place(v *ir.Value) place { return r.placeFor(v, v.Axes) }
 // placeFor finds or makes a value's memory. A fixed value is laid out in the order of the loop that reads it.
 func (r *region) placeFor(v *ir.Value, loop ir.Axes) place {
 	if v.Rows == ir.Fixed {
-		order := r.tileFirst(loop.Without(loop.Without(v.Axes...)...))
+		order := r.tileFirst(loop.Among(v.Axes))
 		return place{program.Constants, r.constant(v, order), order.Dense()}
 	}
 	p, ok := r.places[v]

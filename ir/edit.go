@@ -26,6 +26,14 @@ func Leaves(nodes ...*Node) iter.Seq[*Node] {
 // what the nodes of a region or the bodies of layers use.
 func (n *Node) Reads() []*Value {
 	var reads []*Value
+	if len(n.Nodes)+len(n.Bodies) == 0 && len(n.Args) <= 3 { // nearly every node, and quicker without a map
+		for _, v := range n.Args {
+			if !v.IsLiteral() && !slices.Contains(reads, v) {
+				reads = append(reads, v)
+			}
+		}
+		return reads
+	}
 	seen := map[*Value]bool{}
 	use := func(values []*Value) {
 		for _, v := range values {
@@ -134,7 +142,8 @@ func (b *Body) Tidy() {
 }
 
 func escaping(region *Node, users map[*Value][]*Node) (values []*Value) {
-	outside := func(user *Node) bool { return !slices.Contains(region.Nodes, user) }
+	inside := Owners([]*Node{region})
+	outside := func(user *Node) bool { return inside[user] == nil }
 	for _, n := range region.Nodes {
 		for _, v := range n.Results {
 			if slices.ContainsFunc(users[v], outside) {
@@ -199,40 +208,47 @@ func ParallelAxes(nodes []*Node) (parallel Axes) {
 			if first {
 				parallel, first = v.Axes, false
 			}
-			parallel = parallel.Without(parallel.Without(v.Axes...)...).Without(n.Axis)
+			parallel = parallel.Among(v.Axes).Without(n.Axis)
 		}
 	}
 	return parallel
 }
 
-// Absorb moves a leaf, or all of another region, into a region, unless some node outside both
-// would have to run between them. The body needs a Tidy afterwards.
-func (b *Body) Absorb(region, n *Node) bool {
-	owners := Owners(b.Nodes)
-	between := func(from, to *Node) bool {
-		seen := map[*Node]bool{}
-		var reaches func(at *Node) bool
-		reaches = func(at *Node) bool {
-			return slices.ContainsFunc(at.Reads(), func(v *Value) bool {
-				source := owners[v.Def]
-				if source == from || source == nil || seen[source] {
-					return source == from && at != to
-				}
-				seen[source] = true
-				return reaches(source)
-			})
+// Grow moves nodes and other regions into a region: those that read it, unless some node outside
+// would have to run between, and if producers is set those that only it reads. It offers each to take,
+// which has the last word. The body must be tidy, and is left so.
+func (b *Body) Grow(region *Node, producers bool, take func(*Node) bool) {
+	owners, users := Owners(b.Nodes), b.Users()
+	members := map[*Node]bool{region: true}
+	for before := 0; before < len(members); {
+		before = len(members)
+		for _, n := range slices.Backward(b.Nodes) {
+			outside := func(user *Node) bool { return !members[owners[user]] && owners[user] != n }
+			readOutside := func(v *Value) bool { return slices.ContainsFunc(users[v], outside) }
+			if producers && !members[n] && !slices.ContainsFunc(n.Results, readOutside) && take(n) {
+				members[n] = true
+			}
 		}
-		return reaches(to)
+		later := map[*Node]bool{} // than the region, and so never part of it
+		for _, n := range b.Nodes {
+			if members[n] {
+				continue
+			}
+			reads, waits := false, false
+			for _, v := range n.Reads() {
+				reads, waits = reads || members[owners[v.Def]], waits || later[owners[v.Def]]
+			}
+			if reads && !waits && take(n) {
+				members[n] = true
+			} else {
+				later[n] = reads || waits
+			}
+		}
 	}
-	if between(region, n) || between(n, region) {
-		return false
+	if len(members) == 1 {
+		return
 	}
-	if slices.Index(b.Nodes, n) < slices.Index(b.Nodes, region) {
-		region.Nodes = append(slices.Collect(Leaves(n)), region.Nodes...)
-	} else {
-		region.Nodes = slices.AppendSeq(region.Nodes, Leaves(n))
-	}
-	region.Nodes = ordered(region.Nodes)
-	b.Nodes = slices.DeleteFunc(b.Nodes, func(m *Node) bool { return m == n })
-	return true
+	region.Nodes = slices.Collect(Leaves(slices.DeleteFunc(slices.Clone(b.Nodes), func(n *Node) bool { return !members[n] })...))
+	b.Nodes = slices.DeleteFunc(b.Nodes, func(n *Node) bool { return members[n] && n != region })
+	b.Tidy()
 }

@@ -39,8 +39,15 @@ func (as Axes) Without(drop ...Axis) Axes {
 	return slices.DeleteFunc(slices.Clone(as), Axes(drop).Has)
 }
 
+// Among keeps the axes that others has too.
+func (as Axes) Among(others Axes) Axes {
+	return slices.DeleteFunc(slices.Clone(as), func(a Axis) bool { return !others.Has(a) })
+}
+
 // Within reports whether all has each of the axes.
-func (as Axes) Within(all Axes) bool { return len(as.Without(all...)) == 0 }
+func (as Axes) Within(all Axes) bool {
+	return !slices.ContainsFunc(as, func(a Axis) bool { return !all.Has(a) })
+}
 
 // Replace puts others where a is.
 func (as Axes) Replace(a Axis, others ...Axis) Axes {

@@ -11,7 +11,7 @@ import (
 )
 
 var (
-	wordPattern   = regexp.MustCompile(`->|[%^@](?:\*\.)?[\w.]+|[-+]?(?:Inf|NaN|\d[\d.]*(?:e[-+]?\d+)?)\b|\w+|\S`)
+	wordPattern   = regexp.MustCompile(`->|[%^@](?:\*\.)?[\w.]+|[-+]?(?:Inf|NaN|\d[\d.]*(?:e[-+]?\d+)?)\b|\w[\w.]*|\S`)
 	sourcePattern = regexp.MustCompile(`^// (.+?):(\d+): (.*)$`)
 )
 

@@ -18,16 +18,12 @@ func fuseScan(b *ir.Body) {
 	for n := range ir.Leaves(b.Nodes...) {
 		written[n] = []int{len(written)}
 	}
-	for splitProducer(b, written) {
-		fold(b) // a value that several nodes read gets the same slices from each
-		b.Tidy()
-	}
+	splitProducers(b, written)
 	scans := slices.DeleteFunc(slices.Clone(b.Nodes), func(n *ir.Node) bool { return n.Op != ir.Scan })
 	slices.SortStableFunc(scans, func(x, y *ir.Node) int { return cmp.Compare(largest(y), largest(x)) })
 	for _, scan := range scans {
-		for slices.Contains(b.Nodes, scan) && absorbNeighbour(b, scan) {
-			scan.Parallel = ir.ParallelAxes(scan.Nodes)
-			b.Tidy()
+		if slices.Contains(b.Nodes, scan) { // a larger one may have taken it
+			grow(b, scan)
 		}
 	}
 	for _, scan := range scans { // for the reader
@@ -51,64 +47,84 @@ func scannable(n *ir.Node) bool {
 	return n.Op == ir.Scan || n.Op.Arithmetic() && n.Result().Rows == ir.Tokens
 }
 
-// absorbNeighbour adds one node that reads the scan, or that only the scan reads.
-func absorbNeighbour(b *ir.Body, scan *ir.Node) bool {
-	users := b.Users()
-	inside := func(n *ir.Node) bool { return slices.Contains(scan.Nodes, n) }
-	neighbour := func(n *ir.Node) bool {
-		for _, v := range n.Results {
-			if slices.ContainsFunc(users[v], func(u *ir.Node) bool { return !inside(u) }) {
-				return slices.ContainsFunc(n.Reads(), func(v *ir.Value) bool { return inside(v.Def) })
-			}
+func grow(b *ir.Body, scan *ir.Node) {
+	parallel := scan.Parallel
+	b.Grow(scan, true, func(n *ir.Node) bool {
+		if !scannable(n) {
+			return false
 		}
+		left := parallel.Among(ir.ParallelAxes(slices.Collect(ir.Leaves(n))))
+		if left.Size() < min(2, parallel.Size()) {
+			return false
+		}
+		parallel = left
 		return true
-	}
-	for _, n := range b.Nodes {
-		if n == scan || !scannable(n) || !neighbour(n) {
-			continue
-		}
-		parallel := ir.ParallelAxes(slices.Collect(ir.Leaves(scan, n)))
-		if parallel.Size() >= min(2, scan.Parallel.Size()) && b.Absorb(scan, n) {
-			return true
-		}
-	}
-	return false
+	})
+	scan.Parallel = ir.ParallelAxes(scan.Nodes)
 }
 
-// splitProducer finds a node that feeds a scan and is only ever read in parts, and computes each part
-// by itself. A convolution over q, k and v together becomes three, each with the heads' axis.
-func splitProducer(b *ir.Body, written order) bool {
-	users, owners := b.Users(), ir.Owners(b.Nodes)
+// mostParts bounds the nodes that splitting adds to a body: a long chain times many parts is no gain.
+const mostParts = 256
+
+// splitter computes each part of a node by itself, if the node is only ever read in parts.
+// A convolution over q, k and v together becomes three, each with the heads' axis.
+type splitter struct {
+	body    *ir.Body
+	written order
+	users   map[*ir.Value][]*ir.Node
+	owners  map[*ir.Node]*ir.Node
+	parts   int
+}
+
+// splitProducers splits the nodes that feed a scan, last first, since a split makes its operands read in parts.
+func splitProducers(b *ir.Body, written order) {
+	s := &splitter{body: b, written: written, users: b.Users(), owners: ir.Owners(b.Nodes)}
 	feeds := map[*ir.Node]bool{}
-	for _, top := range slices.Backward(b.Nodes) {
+	for _, top := range slices.Backward(slices.Clone(b.Nodes)) {
 		if top.Op != ir.Scan && !feeds[top] {
 			continue
 		}
 		for _, v := range top.Reads() {
-			if source := owners[v.Def]; source != nil && scannable(source) {
+			if source := s.owners[v.Def]; source != nil && scannable(source) {
 				feeds[source] = true
 			}
 		}
-		n := top
-		if len(top.Nodes) == 1 {
-			n = top.Nodes[0]
-		}
-		splittable := n.Op.Elementwise() || n.Op.Reduces() || n.Op == ir.Recent
-		if feeds[top] && splittable && onlySliced(n, users[n.Result()], owners) {
-			for _, slice := range users[n.Result()] {
-				computePart(b, n, slice, written)
-			}
-			b.Tidy()
-			return true
+		if leaves := slices.Collect(ir.Leaves(top)); feeds[top] && len(leaves) == 1 {
+			s.split(leaves[0])
 		}
 	}
-	return false
+	for i, n := range b.Nodes {
+		if n.Op == ir.Recent {
+			b.Nodes[i] = &ir.Node{Op: ir.Scan, Nodes: []*ir.Node{n}, Parallel: ir.ParallelAxes([]*ir.Node{n})}
+		}
+	}
+	b.Tidy()
 }
 
-func onlySliced(n *ir.Node, users []*ir.Node, owners map[*ir.Node]*ir.Node) bool {
-	total := 0
+func (s *splitter) split(whole *ir.Node) {
+	parts := s.users[whole.Result()]
+	if !whole.Op.Elementwise() && !whole.Op.Reduces() && whole.Op != ir.Recent || s.parts+len(parts) > mostParts || !s.onlySliced(whole) {
+		return
+	}
+	s.parts += len(parts)
+	s.forget(whole)
+	for _, slice := range parts {
+		s.computePart(whole, slice)
+		s.split(slice)
+	}
+}
+
+// forget takes a node from among its operands' users.
+func (s *splitter) forget(n *ir.Node) {
+	for _, v := range n.Reads() {
+		s.users[v] = slices.DeleteFunc(slices.Clone(s.users[v]), func(u *ir.Node) bool { return u == n })
+	}
+}
+
+func (s *splitter) onlySliced(n *ir.Node) bool {
+	total, users := 0, s.users[n.Result()]
 	for _, u := range users {
-		if u == nil || u.Op != ir.Slice || owners[u] != u || u.Axis != users[0].Axis || u.Axis == n.Axis || u.Views[0].Axes.Has(n.Axis) {
+		if u == nil || u.Op != ir.Slice || s.owners[u] != u || u.Axis != users[0].Axis || u.Axis == n.Axis || u.Views[0].Axes.Has(n.Axis) {
 			return false
 		}
 		total += u.Views[0].Axes.Size()
@@ -116,24 +132,34 @@ func onlySliced(n *ir.Node, users []*ir.Node, owners map[*ir.Node]*ir.Node) bool
 	return total <= users[0].Axis.Size
 }
 
-// computePart turns slice(op(x, y)) into op(slice(x), slice(y)), keeping the slice's value.
-func computePart(b *ir.Body, whole, slice *ir.Node, written order) {
-	axis, views, result := slice.Axis, slice.Views, slice.Result()
-	part := *whole
-	part.Args, part.Results = slices.Clone(whole.Args), slice.Results
-	at, place := slices.Index(b.Nodes, slice), []int{written[whole][0], views[0].Offset}
-	for i, v := range part.Args {
-		if v.Axes.Has(axis) {
-			n := &ir.Node{Op: ir.Slice, Args: []*ir.Value{v}, Axis: axis, Views: views, Source: whole.Source}
-			t := ir.Type{Elem: v.Elem, Rows: v.Rows, Axes: v.Axes.Replace(axis, views[0].Axes...)}
-			part.Args[i] = b.Define(n, stem(result.Name)+"."+v.Name, t)
-			b.Nodes, written[n] = append(b.Nodes, n), place
+// computePart turns the node slice(op(x, y)) into op(slice(x), slice(y)).
+func (s *splitter) computePart(whole, n *ir.Node) {
+	slice := *n
+	*n = *whole
+	n.Args, n.Results = slices.Clone(whole.Args), slice.Results
+	s.written[n] = []int{s.written[whole][0], slice.Views[0].Offset}
+	for i, v := range n.Args {
+		if v.Axes.Has(slice.Axis) {
+			n.Args[i] = s.sliceOf(v, &slice, n)
 		}
 	}
-	result.Def, b.Nodes[at], written[&part] = &part, &part, place
-	if part.Op == ir.Recent {
-		b.Nodes[at] = &ir.Node{Op: ir.Scan, Nodes: []*ir.Node{&part}, Parallel: ir.ParallelAxes([]*ir.Node{&part})}
+	for _, v := range n.Reads() {
+		s.users[v] = append(s.users[v], n)
 	}
+}
+
+// sliceOf cuts v as like cuts its operand. A value that several nodes read gives each the same slice.
+func (s *splitter) sliceOf(v *ir.Value, like, reader *ir.Node) *ir.Value {
+	for _, u := range s.users[v] {
+		if u != nil && u.Op == ir.Slice && s.owners[u] == u && u.Attributes() == like.Attributes() {
+			return u.Result()
+		}
+	}
+	n := &ir.Node{Op: ir.Slice, Args: []*ir.Value{v}, Axis: like.Axis, Views: like.Views, Source: reader.Source}
+	s.body.Nodes, s.users[v] = append(s.body.Nodes, n), append(s.users[v], n)
+	s.written[n], s.owners[n] = s.written[reader], n
+	t := ir.Type{Elem: v.Elem, Rows: v.Rows, Axes: v.Axes.Replace(like.Axis, like.Views[0].Axes...)}
+	return s.body.Define(n, stem(like.Result().Name)+"."+v.Name, t)
 }
 
 func stem(name string) string {

@@ -12,8 +12,8 @@ import (
 
 // layers lowers the loop once for each layer, and keeps one body for all layers that came out alike.
 func (w *lowering) layers(loop *forLoop, s *scope) {
-	if w.layer != noLayer || w.model.Layers > 0 {
-		w.fail("an architecture has one loop, over its layers")
+	if w.model.Layers > 0 || len(w.calls) > 0 {
+		w.fail("an architecture has one loop, over its layers, and it is not inside a def")
 	}
 	pos := w.pos
 	count := w.axis(w.eval(loop.Count, s)).Size
@@ -127,7 +127,7 @@ func structure(b *ir.Body) string {
 		bare.Weights = nil
 		fmt.Fprint(&key, "\n", n.Op, " ", bare.Attributes())
 		for _, weight := range n.Weights {
-			fmt.Fprint(&key, " @", weight.Name, weight.PerLayer, weight.In)
+			fmt.Fprint(&key, " @", weight.Name, weight.PerLayer, weight.Out, weight.In)
 			if n.Op == ir.Matmul {
 				fmt.Fprint(&key, weight.Formats[0].Block)
 			}

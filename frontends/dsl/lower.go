@@ -11,11 +11,12 @@ import (
 )
 
 const (
-	maxLayers    = 1024
-	maxSteps     = 2_000_000
-	maxBodyNodes = 2000
-	maxCallDepth = 64
-	noLayer      = -1
+	maxLayers     = 1024
+	maxSteps      = 2_000_000
+	maxBodyNodes  = 2000
+	maxBodyStates = 32
+	maxCallDepth  = 64
+	noLayer       = -1
 )
 
 // Model is a definition bound to a model's header.
@@ -148,6 +149,14 @@ func (w *lowering) fail(format string, args ...any) {
 		err.Notes = append(err.Notes, "from "+w.quote(w.statement))
 	}
 	panic(err)
+}
+
+// failAt reports a fault in the statement that a node came from.
+func (w *lowering) failAt(s ir.Source, format string, args ...any) {
+	line := w.def.file.line(s.Line)
+	w.pos = lexer.Position{Filename: s.File, Line: s.Line, Column: 1 + len(line) - len(strings.TrimLeft(line, " \t"))}
+	w.statement = w.pos
+	w.fail(format, args...)
 }
 
 // mismatch describes a model that does not fit the definition.

@@ -31,27 +31,38 @@ func (w *lowering) closeStates(s *scope) {
 	}
 }
 
-// finishBody puts what must see tokens in order into scans, and no more than that.
+// finishBody puts what must see tokens in order into scans. Those also take the nodes that read a
+// value as large as their state, so that no such value is kept for every token.
 func (w *lowering) finishBody() {
-	w.body.Tidy()
-	for _, op := range []ir.Op{ir.State, ir.Recent} {
-		for {
-			i := slices.IndexFunc(w.body.Nodes, func(n *ir.Node) bool { return n.Op == op })
-			if i < 0 {
-				break
-			}
-			w.wrapScan(w.body.Nodes[i])
+	b := w.body
+	b.Tidy()
+	seeds := w.wrapScans()
+	if len(seeds) == 0 {
+		return
+	}
+	b.Tidy()
+	for _, seed := range seeds {
+		scan := ir.Owners(b.Nodes)[seed]
+		if inside := ir.Owners([]*ir.Node{scan}); seed.Op == ir.State {
+			large := func(v *ir.Value) bool { return inside[v.Def] != nil && seed.Result().Axes.Within(v.Axes) }
+			b.Grow(scan, false, func(n *ir.Node) bool {
+				if n.Op.Arithmetic() && slices.ContainsFunc(n.Args, large) {
+					inside[n] = scan
+				}
+				return inside[n] != nil
+			})
 		}
+		scan.Parallel = ir.ParallelAxes(scan.Nodes)
 	}
 }
 
-// wrapScan makes a scan of the nodes that both depend on a state and feed its next value, and of
-// those that read a value as large as the state, so that no such value is kept for every token.
-func (w *lowering) wrapScan(seed *ir.Node) {
+// wrapScans makes a scan of the nodes that both depend on a state and feed its next value, and one
+// of each remaining delay. It returns those states and delays.
+func (w *lowering) wrapScans() (seeds []*ir.Node) {
 	b := w.body
 	before, after := map[*ir.Node][]*ir.Node{}, map[*ir.Node][]*ir.Node{}
 	link := func(from, to *ir.Node) { after[from], before[to] = append(after[from], to), append(before[to], from) }
-	for n := range ir.Leaves(b.Nodes...) {
+	for _, n := range b.Nodes {
 		for _, v := range n.Reads() {
 			if v.Def != nil {
 				link(v.Def, n)
@@ -60,34 +71,34 @@ func (w *lowering) wrapScan(seed *ir.Node) {
 		if n.Op == ir.Update {
 			link(n, n.Args[0].Def)
 		}
-	}
-	feeds, depends := reachable(seed, before), reachable(seed, after)
-
-	scan := &ir.Node{Op: ir.Scan}
-	var rest []*ir.Node
-	for _, n := range b.Nodes {
-		switch {
-		case !feeds[n] || !depends[n]:
-			rest = append(rest, n)
-		case !n.Op.Arithmetic() && n.Op != ir.State && n.Op != ir.Update && n.Op != ir.Recent:
-			w.pos.Filename, w.pos.Line, w.pos.Column = n.Source.File, n.Source.Line, 1
-			w.fail("a state's next value cannot depend on itself through %s; use elementwise ops and sums", n.Op)
-		default:
-			if scan.Nodes = append(scan.Nodes, n); n == seed {
-				rest = append(rest, scan)
+		if n.Op == ir.State || n.Op == ir.Recent {
+			if seeds = append(seeds, n); len(seeds) > maxBodyStates {
+				w.failAt(n.Source, "a layer may have %d states and delays; give them an axis and keep them together", maxBodyStates)
 			}
 		}
 	}
-	b.Nodes = rest
 
-	large := func(v *ir.Value) bool { return slices.Contains(scan.Nodes, v.Def) && seed.Result().Axes.Within(v.Axes) }
-	for _, n := range slices.Clone(rest) {
-		if seed.Op == ir.State && n.Op.Arithmetic() && slices.ContainsFunc(n.Args, large) {
-			b.Absorb(scan, n)
+	scans := map[*ir.Node]*ir.Node{}
+	nodes := slices.Clone(b.Nodes)
+	for _, seed := range seeds {
+		if scans[seed] != nil {
+			continue
+		}
+		scan, feeds, depends := &ir.Node{Op: ir.Scan}, reachable(seed, before), reachable(seed, after)
+		for i, n := range b.Nodes {
+			if !feeds[n] || !depends[n] {
+				continue
+			}
+			if !n.Op.Arithmetic() && n.Op != ir.State && n.Op != ir.Update && n.Op != ir.Recent {
+				w.failAt(n.Source, "a state's next value cannot depend on itself through %s; use elementwise ops and sums", n.Op)
+			}
+			if scan.Nodes, scans[n] = append(scan.Nodes, n), scan; n == seed {
+				nodes[i] = scan
+			}
 		}
 	}
-	scan.Parallel = ir.ParallelAxes(scan.Nodes)
-	b.Tidy()
+	b.Nodes = slices.DeleteFunc(nodes, func(n *ir.Node) bool { return scans[n] != nil })
+	return seeds
 }
 
 func reachable(from *ir.Node, edges map[*ir.Node][]*ir.Node) map[*ir.Node]bool {

@@ -1,0 +1,120 @@
+package codegen_test
+
+import (
+	"context"
+	"flag"
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"slices"
+	"testing"
+
+	"github.com/sinter/sinter/frontends/dsl"
+	"github.com/sinter/sinter/internal/model"
+	"github.com/sinter/sinter/internal/runner"
+	"github.com/sinter/sinter/internal/testkit"
+	"github.com/sinter/sinter/ir"
+	"github.com/sinter/sinter/passes"
+)
+
+var (
+	firstSeed = flag.Uint64("seed", 0, "the first random definition")
+	seeds     = flag.Uint64("seeds", 60, "how many random definitions to try")
+)
+
+func TestRandomDefinitions(t *testing.T) {
+	for seed := *firstSeed; seed < *firstSeed+*seeds; seed++ {
+		t.Run(fmt.Sprint(seed), func(t *testing.T) {
+			body, length := randomDefinition(seed), 9
+			defer func() {
+				if t.Failed() {
+					t.Log("\n" + body)
+				}
+			}()
+			if seed%16 == 15 {
+				length = ir.Segment + 9
+			}
+			checkBits(t, synthesize(t, body, []string{"f32", "q8_0"}[seed%2]), seed, length)
+		})
+	}
+}
+
+// synthesize makes a model of three layers from the statements of an architecture.
+func synthesize(t *testing.T, body, matrices string) *model.Model {
+	t.Helper()
+	path := filepath.Join(t.TempDir(), "trial.arch")
+	text := "import \"lib\"\narch trial {\n" + body + "\nshape \"trial\" {\n" +
+		"$block_count = 3; $vocab_size = 270; $embedding_length = 32; $attention.layer_norm_rms_epsilon = 1e-4; @ssm_a = -0.2 }\n}\n"
+	testkit.Check(t, os.WriteFile(path, []byte(text), 0o600))
+	library := testkit.Library(t, path)
+	return testkit.Open(t, library, testkit.Synth(t, library, "trial", matrices))
+}
+
+func after(t *testing.T, m *model.Model, keep func(passes.Pass) bool) *dsl.Model {
+	t.Helper()
+	lowered, err := m.Lower()
+	testkit.Check(t, err)
+	testkit.Check(t, passes.Apply(lowered.Program, slices.DeleteFunc(slices.Clone(passes.All), func(p passes.Pass) bool { return !keep(p) })))
+	return lowered
+}
+
+func everyPass(passes.Pass) bool { return true }
+
+func evaluate(t *testing.T, p *ir.Program, bind ir.Binding, tokens []int32) (all []float32) {
+	t.Helper()
+	e := ir.NewEvaluator(p, bind)
+	for _, token := range tokens {
+		logits, err := e.Next(token)
+		testkit.Check(t, err)
+		all = append(all, logits...)
+	}
+	return all
+}
+
+// checkBits holds the evaluator after all passes, and the backend under several settings, to the
+// bits that the graph has after round alone.
+func checkBits(t *testing.T, m *model.Model, seed uint64, length int) {
+	t.Helper()
+	tokens, random := testkit.Tokens(seed, length), rand.New(rand.NewPCG(seed, 1))
+	rounded := after(t, m, func(p passes.Pass) bool { return p.Name == "round" })
+	want := evaluate(t, rounded.Program, rounded.Bind, tokens)
+
+	final := after(t, m, everyPass)
+	parsed, err := ir.Parse(final.Program.String(), m.Library.Format)
+	testkit.Check(t, err)
+	testkit.SameBits(t, "the evaluator after the passes", evaluate(t, parsed, final.Bind, tokens[:4]), want[:len(want)/length*4])
+
+	var some []string
+	for _, p := range passes.All {
+		if !p.Required && random.IntN(2) == 0 {
+			some = append(some, p.Name)
+		}
+	}
+	for _, c := range []runner.Config{
+		{StepTokens: length, Threads: 1},
+		{StepTokens: 1, Threads: 1, Disable: []string{"all"}, Backend: "exact"},
+		{StepTokens: 2 + random.IntN(5), Threads: 2 + random.IntN(2), Disable: some, ISA: "avx2"},
+	} {
+		checkBackend(t, m, c, tokens, want)
+	}
+}
+
+func checkBackend(t *testing.T, m *model.Model, c runner.Config, tokens []int32, want []float32) {
+	t.Helper()
+	what := fmt.Sprintf("steps of %d on %d threads without %v", c.StepTokens, c.Threads, c.Disable)
+	r, err := runner.Load(m, c)
+	testkit.Check(t, err)
+	defer func() { testkit.Check(t, r.Close()) }()
+	var got []float32
+	_, err = r.Feed(context.Background(), r.Pool.NewSequence(), tokens, func(logits []float32) error {
+		got = append(got, logits...)
+		return nil
+	})
+	testkit.Check(t, err)
+	testkit.SameBits(t, what, got, want)
+
+	last, err := r.Feed(context.Background(), r.Pool.NewSequence(), tokens, nil)
+	testkit.Check(t, err)
+	testkit.SameBits(t, what+", asked for the last row", last, want[len(want)-r.Vocab:])
+}
