@@ -5,26 +5,19 @@ import (
 	"math/rand/v2"
 	"testing"
 
-	"github.com/sinter/sinter/internal/model"
+	"github.com/sinter/sinter/internal/testkit"
 	"github.com/sinter/sinter/ir/kir"
 	"github.com/sinter/sinter/ir/kir/lane"
-	"github.com/sinter/sinter/ir/program"
-	skeletons "github.com/sinter/sinter/kernels/cpu"
 )
 
 // BenchmarkMatmul runs one thread over rows of 1,024 weights, from the cache and from memory.
 func BenchmarkMatmul(b *testing.B) {
 	const width, most = 1024, 256 << 20
-	library, err := model.Library("")
-	if err != nil {
-		b.Fatal(err)
-	}
+	library, table := testkit.Library(b, ""), everything(b)
 	var memory mappings
 	defer func() { _ = memory.free() }()
 	weights, err := memory.add(most+64<<20, true)
-	if err != nil {
-		b.Fatal(err)
-	}
+	testkit.Check(b, err)
 	input, output, w := weights+most, weights+most+8<<20, &worker{kernelScratch: weights + most + 60<<20}
 	for i := range (most + 8<<20) / 8 {
 		*lane.At[uint64](weights + 8*i) = rand.Uint64()&0x03ff03ff03ff03ff | 0x3c003c003c003c00 // normal as any kind of float
@@ -33,7 +26,7 @@ func BenchmarkMatmul(b *testing.B) {
 	for _, set := range sets[:len(sets)-1] {
 		for _, name := range library.Formats() {
 			f := library.Format(name)
-			p := productOf(&program.Table{Packings: map[string]program.Packing{name: skeletons.Packing(f)}}, set, name)
+			p := productOf(table, set, name)
 			panelBytes, inputStride := width/f.Block*p.PanelBytes, 4*width+64
 			if f.Quantized() {
 				inputStride = width/f.Block*kir.ActivationsOf(f.Block).Bytes | 64

@@ -96,6 +96,8 @@ func Measure(t *program.Table, source Source) Footprint {
 // Load packs a table's weights and starts its workers.
 func Load(t *program.Table, source Source, set *cpukernels.Set, threads int) (*Executable, error) {
 	e := &Executable{table: t, set: set, halves: productOf(t, set, program.HistoryFormat), rows: make([]row, 0, t.StepTokens)}
+	const pages = 2048 // that can be mapped before the lists of them grow on the heap
+	e.pages, e.memory.list = make([]int, 0, pages), make([]mapping, 0, pages)
 	e.layers, e.cellBytes, e.slotBytes, e.pageBytes = layersOf(t)
 	for _, name := range t.Kernels {
 		e.kernels = append(e.kernels, set.Kernels[name])

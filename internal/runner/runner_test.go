@@ -1,0 +1,235 @@
+package runner
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/binary"
+	"fmt"
+	"math"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/sinter/sinter/internal/model"
+	"github.com/sinter/sinter/internal/testkit"
+	"github.com/sinter/sinter/ir"
+	"github.com/sinter/sinter/passes"
+	"github.com/sinter/sinter/runtime/cpu"
+	"github.com/sinter/sinter/runtime/device"
+	"github.com/sinter/sinter/runtime/state"
+)
+
+func tiny(t *testing.T, shape, matrices string) *model.Model {
+	library := testkit.Library(t, "")
+	return testkit.Open(t, library, testkit.Synth(t, library, shape, matrices))
+}
+
+// load fails on any notice, such as a loop with no kernel or a set that was stepped down from.
+func load(t *testing.T, m *model.Model, c Config) *Runner {
+	c.Log = func(notice string) {
+		if len(c.Disable) == 0 || !strings.Contains(notice, "op by op") {
+			t.Errorf("%+v: %s", c, notice)
+		}
+	}
+	r, err := Load(m, c)
+	testkit.Check(t, err)
+	t.Cleanup(func() { testkit.Check(t, r.Close()) })
+	return r
+}
+
+func logitsOf(t *testing.T, r *Runner, tokens []int32) (all []float32) {
+	_, err := r.Feed(context.Background(), r.Pool.NewSequence(), tokens, func(logits []float32) error {
+		all = append(all, logits...)
+		return nil
+	})
+	testkit.Check(t, err)
+	return all
+}
+
+func evaluate(t *testing.T, m *model.Model, tokens []int32) (all []float32) {
+	lowered, err := m.Lower()
+	testkit.Check(t, err)
+	testkit.Check(t, passes.Apply(lowered.Program, passes.All))
+	e := ir.NewEvaluator(lowered.Program, lowered.Bind)
+	for _, id := range tokens {
+		logits, err := e.Next(id)
+		testkit.Check(t, err)
+		all = append(all, logits...)
+	}
+	return all
+}
+
+// length is n where there are vector kernels, and short where everything runs on portable Go.
+func length(n int) int {
+	if testing.Short() || len(cpu.Sets()) == 1 {
+		return 5
+	}
+	return n
+}
+
+func TestNothingButTheModelChangesABit(t *testing.T) {
+	for _, shape := range testkit.TinyShapes(t) {
+		for _, matrices := range []string{"F32", "Q4_K_M"} {
+			t.Run(shape+"/"+matrices, func(t *testing.T) {
+				if testing.Short() && matrices == "F32" {
+					t.Skip("portable Go is slow on floats, and each format has a test of its own")
+				}
+				m, tokens := tiny(t, shape, matrices), testkit.Tokens(1, length(420)) // long enough for a ring to wrap
+				base := load(t, m, Config{})
+				want := logitsOf(t, base, tokens)
+				configs := []Config{{StepTokens: 1}, {StepTokens: 13, Threads: 3}, {StepTokens: 420, Threads: 1}, {Disable: []string{"all"}}}
+				if !testing.Short() {
+					configs = append(configs, Config{ISA: "avx2", StepTokens: 7}, Config{StepTokens: 2, Threads: 9})
+				}
+				for _, c := range configs {
+					testkit.SameBits(t, fmt.Sprintf("%+v", c), logitsOf(t, load(t, m, c), tokens), want)
+				}
+
+				few := min(len(tokens), 21)
+				for _, pass := range passes.All {
+					if !pass.Required && !testing.Short() {
+						r := load(t, m, Config{Disable: []string{pass.Name}})
+						testkit.SameBits(t, "without "+pass.Name, logitsOf(t, r, tokens[:few]), want[:few*base.Vocab])
+					}
+				}
+				testkit.SameBits(t, "exact", logitsOf(t, load(t, m, Config{Backend: "exact"}), tokens[:few]), want[:few*base.Vocab])
+				if matrices != "F32" {
+					few = min(len(tokens), ir.Segment+5) // the evaluator is quick enough to reach a second segment
+				}
+				testkit.SameBits(t, "the evaluator", evaluate(t, m, tokens[:few]), want[:few*base.Vocab])
+			})
+		}
+	}
+}
+
+func TestEveryFormatGivesTheEvaluatorsBits(t *testing.T) {
+	for _, format := range testkit.Library(t, "").Formats() {
+		t.Run(format, func(t *testing.T) {
+			m, tokens := tiny(t, "llama-tiny", format), testkit.Tokens(2, length(15))
+			want := evaluate(t, m, tokens)
+			for _, set := range cpu.Sets() {
+				testkit.SameBits(t, set.Name, logitsOf(t, load(t, m, Config{ISA: set.Name}), tokens), want)
+			}
+		})
+	}
+}
+
+// The hash was taken on amd64. Wherever else this passes, that machine has the same bits.
+func TestEveryMachineGivesTheSameBits(t *testing.T) {
+	sum := sha256.New()
+	for _, shape := range []string{"qwen35-tiny", "gemma3-tiny", "gpt2-tiny"} {
+		logits := logitsOf(t, load(t, tiny(t, shape, "Q4_K_M"), Config{}), testkit.Tokens(3, 4))
+		testkit.Check(t, binary.Write(sum, binary.LittleEndian, logits))
+	}
+	const want = "e434afdc3c8d8accbe0391c8"
+	if got := fmt.Sprintf("%x", sum.Sum(nil)[:12]); got != want {
+		t.Errorf("the logits hash to %s, want %s; if numerics, synth or these definitions were meant to change, record it again", got, want)
+	}
+}
+
+func TestSequencesInOneStepDoNotMeet(t *testing.T) {
+	for _, shape := range testkit.TinyShapes(t) {
+		t.Run(shape, func(t *testing.T) {
+			r, random := load(t, tiny(t, shape, "Q4_K_M"), Config{StepTokens: 120}), rand.New(rand.NewPCG(4, 0))
+			type job struct {
+				*state.Sequence
+				tokens []int32
+				alone  []float32
+			}
+			var jobs []job
+			for i, n := range []int{length(300), 3, length(140), length(61)} {
+				tokens := testkit.Tokens(uint64(i), n)
+				jobs = append(jobs, job{r.Pool.NewSequence(), tokens, logitsOf(t, r, tokens)})
+			}
+			for len(jobs) > 0 {
+				var b device.Batch
+				var want [][]float32
+				random.Shuffle(len(jobs), func(i, j int) { jobs[i], jobs[j] = jobs[j], jobs[i] })
+				for _, j := range jobs {
+					at := len(j.Tokens())
+					n := min(len(j.tokens)-at, []int{1, 1 + random.IntN(30)}[random.IntN(2)])
+					for k := range n {
+						if k == n-1 || random.IntN(3) == 0 {
+							b.Asked, want = append(b.Asked, len(b.Tokens)+k), append(want, j.alone[(at+k)*r.Vocab:][:r.Vocab])
+						}
+					}
+					j.Extend(&b, j.tokens[at:at+n])
+				}
+				testkit.Check(t, r.Run(&b))
+				for i := range want {
+					testkit.SameBits(t, fmt.Sprint("row ", b.Asked[i]), r.Logits(i), want[i])
+				}
+				jobs = slices.DeleteFunc(jobs, func(j job) bool { return len(j.Tokens()) == len(j.tokens) })
+			}
+		})
+	}
+}
+
+func TestReusedMemoryLeavesNoTrace(t *testing.T) {
+	for _, shape := range testkit.TinyShapes(t) {
+		r, tokens := load(t, tiny(t, shape, "Q4_K_M"), Config{StepTokens: 50}), testkit.Tokens(5, length(150))
+		want := logitsOf(t, r, tokens)
+		s := r.Pool.NewSequence()
+		_, err := r.Feed(context.Background(), s, testkit.Tokens(6, length(400)), nil)
+		testkit.Check(t, err)
+		s.Reset()
+		got, err := r.Feed(context.Background(), s, tokens, nil)
+		testkit.Check(t, err)
+		testkit.SameBits(t, shape, got, want[len(want)-r.Vocab:])
+	}
+}
+
+func TestDecodingAllocatesNothing(t *testing.T) {
+	for _, shape := range testkit.TinyShapes(t) {
+		for _, threads := range []int{1, 2} {
+			r := load(t, tiny(t, shape, "Q4_K_M"), Config{Threads: threads})
+			s, token := r.Pool.NewSequence(), []int32{7}
+			if allocations := testing.AllocsPerRun(length(20), func() {
+				if _, err := r.Feed(context.Background(), s, token, nil); err != nil {
+					t.Fatal(err)
+				}
+			}); allocations != 0 {
+				t.Errorf("%s, %d threads: %v allocations a step", shape, threads, allocations)
+			}
+		}
+	}
+}
+
+func TestTheReferenceBackendIsClose(t *testing.T) {
+	m, tokens := tiny(t, "qwen35-tiny", "F32"), testkit.Tokens(7, 3)
+	got, want := logitsOf(t, load(t, m, Config{}), tokens), logitsOf(t, load(t, m, Config{Backend: "reference"}), tokens)
+	var off, size float64
+	for i := range want {
+		off, size = math.Hypot(off, float64(got[i]-want[i])), math.Hypot(size, float64(want[i]))
+	}
+	if !(off > 0 && off < 1e-3*size) { // keys and values as halves are the one difference
+		t.Errorf("the relative error is %g", off/size)
+	}
+}
+
+func TestContextFitsTheModelAndTheMemory(t *testing.T) {
+	footprint := cpu.Footprint{Weights: 100 << 20, Page: 1 << 20}
+	const fixed = overheadBytes + 100<<20
+	for _, c := range []struct {
+		config    Config
+		positions int
+		want      string
+	}{
+		{Config{}, 0, "4096"},
+		{Config{}, 1024, "1024"},
+		{Config{Context: 2000}, 1024, "only 1024 positions"},
+		{Config{Context: 5000}, 0, "more than the 4096 tokens that the model was trained for 5000"},
+		{Config{Memory: fixed + 4<<20}, 0, "lowered from 4096 to 512 tokens to fit in --memory 512"},
+		{Config{Memory: fixed + 4<<20, Sequences: 2}, 0, "--memory 256"},
+		{Config{Memory: fixed + 4<<20, Context: 513}, 0, "use --ctx 512"},
+		{Config{Memory: fixed}, 0, "needs at least 166 MiB"},
+	} {
+		var said string
+		c.config.Log = func(notice string) { said = notice }
+		n, err := fitContext(c.config, 4096, c.positions, footprint)
+		if got := fmt.Sprint(said, " ", n, " ", err); !strings.Contains(got, c.want) {
+			t.Errorf("%+v: got %q, want %q", c.config, got, c.want)
+		}
+	}
+}

@@ -1,0 +1,144 @@
+package cpu
+
+import (
+	"fmt"
+	"maps"
+	"math"
+	"math/rand/v2"
+	"os"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/sinter/sinter/gen/cpukernels"
+	"github.com/sinter/sinter/internal/asmsim"
+	"github.com/sinter/sinter/internal/testkit"
+	"github.com/sinter/sinter/ir/kir/lane"
+	"github.com/sinter/sinter/ir/program"
+	skeletons "github.com/sinter/sinter/kernels/cpu"
+)
+
+// everything is a table that needs every kernel and format.
+func everything(t testing.TB) *program.Table {
+	table := &program.Table{Kernels: slices.Sorted(maps.Keys(cpukernels.Go.Kernels)), Packings: map[string]program.Packing{}}
+	table.Helpers.Pack, table.Helpers.Narrow = slices.Index(table.Kernels, skeletons.PackName), slices.Index(table.Kernels, skeletons.NarrowName)
+	library := testkit.Library(t, "")
+	for _, name := range library.Formats() {
+		table.Packings[name] = skeletons.Packing(library.Format(name))
+	}
+	return table
+}
+
+func assembly(t *testing.T, isa string) string {
+	var text []byte
+	for _, subject := range []string{"rows", "matmul"} {
+		file, err := os.ReadFile(fmt.Sprintf("../../gen/cpukernels/%s_%s_amd64.s", subject, isa))
+		testkit.Check(t, err)
+		text = append(text, file...)
+	}
+	return strings.ReplaceAll(string(text), "\r", "")
+}
+
+// interpreted makes a set of assembly text.
+func interpreted(t *testing.T, isa skeletons.ISA, text string) *cpukernels.Set {
+	set := &cpukernels.Set{Name: isa.Name, Kernels: map[string]cpukernels.Kernel{}, Matmuls: map[string][]cpukernels.Tile{}}
+	first, second, _ := strings.Cut(text[1:], "// Code generated") // each file has tables of its own
+	for _, file := range []string{first, second} {
+		for symbol, kernel := range asmsim.Parse(file) {
+			set.Kernels[strings.TrimPrefix(symbol, isa.Name+"_")] = kernel
+		}
+	}
+	library := testkit.Library(t, "")
+	for _, name := range library.Formats() {
+		for _, tile := range isa.Tiles(library.Format(name)) {
+			kernel := set.Kernels[skeletons.MatmulName(library.Format(name), tile)]
+			set.Matmuls[name] = append(set.Matmuls[name], cpukernels.Tile{Kernel: kernel, Panels: tile.Panels, Tokens: tile.Tokens})
+		}
+	}
+	return set
+}
+
+func holdToExactGo(t *testing.T, set *cpukernels.Set, seeds int) {
+	table := everything(t)
+	for seed := range seeds {
+		random := rand.New(rand.NewPCG(uint64(seed), 0))
+		normal := func() float32 { return float32(3 * random.NormFloat64()) }
+		spread := func() float32 { return float32(math.Ldexp(random.NormFloat64(), random.IntN(160)-145)) }
+		extreme := func() float32 { return []float32{-90, 90}[min(random.IntN(40), 1)] }
+		// Mostly ones: the largest codes and scales, which bring 16-bit sums nearest to overflow.
+		dense := func() uint32 {
+			return (random.Uint32() | random.Uint32() | random.Uint32() | random.Uint32()) & 0xbfffbfff
+		}
+		for name, inputs := range map[string]struct {
+			float func() float32
+			bits  func() uint32
+		}{"normal": {normal, random.Uint32}, "tiny to large": {spread, random.Uint32}, "extreme": {extreme, dense}} {
+			kernel, err := firstDifference(table, set, inputs.float, inputs.bits)
+			if testkit.Check(t, err); kernel != "" {
+				t.Errorf("seed %d, %s inputs: the kernel %s differs from exact Go", seed, name, kernel)
+			}
+		}
+	}
+}
+
+func TestAssemblyGivesTheBitsOfExactGo(t *testing.T) {
+	for _, isa := range []skeletons.ISA{skeletons.AVX512, skeletons.AVX2} {
+		t.Run(isa.Name+" interpreted", func(t *testing.T) { holdToExactGo(t, interpreted(t, isa, assembly(t, isa.Name)), 1) })
+		t.Run(isa.Name+" native", func(t *testing.T) {
+			i := slices.IndexFunc(Sets(), func(s *cpukernels.Set) bool { return s.Name == isa.Name })
+			if i < 0 {
+				t.Skip("this machine cannot run the set")
+			}
+			holdToExactGo(t, Sets()[i], 8)
+		})
+	}
+}
+
+func TestAVX2NeedsNoEVEXEncoding(t *testing.T) {
+	evex := regexp.MustCompile(`\b(Z\d+|K\d|[XY](1[6-9]|[23]\d)|VPDP\w+|VPTERNLOG\w|VP(AND|OR|XOR)D|VPMOVD[BW])\b|\.BCST`)
+	if !evex.MatchString(assembly(t, "avx512")) {
+		t.Fatal("the pattern finds no EVEX in the AVX-512 kernels")
+	}
+	if found := evex.FindString(assembly(t, "avx2")); found != "" {
+		t.Errorf("the AVX2 kernels use %s", found)
+	}
+}
+
+func TestChooseStepsDownFromAWrongSet(t *testing.T) {
+	for _, c := range []struct{ right, wrong, want string }{
+		{"VPMADDUBSW", "VPMADDWD", "for q4_0"},
+		{"VPSRLVD", "VPSLLVD", "for q4_0"},
+		{"VPMOVZXWD", "VCVTPH2PS", "for bf16"},
+		{"VSQRTPS", "VMOVAPS", "loop_"},
+		{"VCVTPS2PH $0,", "VPEXTRW $0,", "narrow"},
+	} {
+		broken := interpreted(t, skeletons.AVX2, strings.ReplaceAll(assembly(t, "avx2"), c.right, c.wrong))
+		sound := &cpukernels.Set{Name: "next", Kernels: cpukernels.Go.Kernels, Matmuls: cpukernels.Go.Matmuls}
+		var reports []string
+		chosen, err := Choose(everything(t), []*cpukernels.Set{broken, sound, cpukernels.Go}, func(line string) { reports = append(reports, line) })
+		testkit.Check(t, err)
+		if chosen != sound || len(reports) != 1 || !strings.Contains(reports[0], "the avx2 kernel "+c.want) {
+			t.Errorf("with %s for %s: chose %s and reported %q", c.wrong, c.right, chosen.Name, reports)
+		}
+	}
+}
+
+// The packer only moves bits: each bit of a block has one place in the panel, and no place is spare.
+func TestPackingIsAPermutation(t *testing.T) {
+	for name, p := range everything(t).Packings {
+		sources, places := map[int]int{}, map[int]int{}
+		for i, term := range slices.Concat(p.Words, p.Shorts) {
+			for bit := range 32 {
+				if term.Mask>>bit&1 == 1 {
+					sources[32*term.From+bit-term.Left+term.Right]++
+					places[8*termOffset(&p, term, i >= len(p.Words))+bit]++
+				}
+			}
+		}
+		bits := 8 * p.FileBytes
+		if len(sources) != bits || len(places) != bits || slices.Max(slices.Collect(maps.Values(places))) != 1 || p.PanelBytes != lane.Count*p.FileBytes {
+			t.Errorf("%s: %d of %d bits go to %d places, in %d bytes a panel", name, len(sources), bits, len(places), p.PanelBytes)
+		}
+	}
+}
