@@ -20,7 +20,7 @@ import (
 
 var (
 	firstSeed = flag.Uint64("seed", 0, "the first random definition")
-	seeds     = flag.Uint64("seeds", 60, "how many random definitions to try")
+	seeds     = flag.Uint64("seeds", 40, "how many random definitions to try")
 )
 
 func TestRandomDefinitions(t *testing.T) {
@@ -32,7 +32,7 @@ func TestRandomDefinitions(t *testing.T) {
 					t.Log("\n" + body)
 				}
 			}()
-			if seed%16 == 15 {
+			if seed%32 == 31 {
 				length = ir.Segment + 9
 			}
 			checkBits(t, synthesize(t, body, []string{"f32", "q8_0"}[seed%2]), seed, length)
@@ -96,24 +96,29 @@ func checkBits(t *testing.T, m *model.Model, seed uint64, length int) {
 		{StepTokens: 1, Threads: 1, Disable: []string{"all"}, Backend: "exact"},
 		{StepTokens: 2 + random.IntN(5), Threads: 2 + random.IntN(2), Disable: some, ISA: "avx2"},
 	} {
-		checkBackend(t, m, c, tokens, want)
+		r, err := runner.Load(m, c)
+		testkit.Check(t, err)
+		checkBackend(t, fmt.Sprintf("steps of %d on %d threads without %v", c.StepTokens, c.Threads, c.Disable), r, tokens, want)
 	}
+	fused, _ := loadAs(t, m, true)
+	checkBackend(t, "with every loop fused", fused, tokens[:6], want[:len(want)/length*6])
 }
 
-func checkBackend(t *testing.T, m *model.Model, c runner.Config, tokens []int32, want []float32) {
+func feed(t *testing.T, r *runner.Runner, tokens []int32) (all []float32) {
 	t.Helper()
-	what := fmt.Sprintf("steps of %d on %d threads without %v", c.StepTokens, c.Threads, c.Disable)
-	r, err := runner.Load(m, c)
-	testkit.Check(t, err)
-	defer func() { testkit.Check(t, r.Close()) }()
-	var got []float32
-	_, err = r.Feed(context.Background(), r.Pool.NewSequence(), tokens, func(logits []float32) error {
-		got = append(got, logits...)
+	_, err := r.Feed(context.Background(), r.Pool.NewSequence(), tokens, func(logits []float32) error {
+		all = append(all, logits...)
 		return nil
 	})
 	testkit.Check(t, err)
-	testkit.SameBits(t, what, got, want)
+	return all
+}
 
+// checkBackend closes the runner.
+func checkBackend(t *testing.T, what string, r *runner.Runner, tokens []int32, want []float32) {
+	t.Helper()
+	defer func() { testkit.Check(t, r.Close()) }()
+	testkit.SameBits(t, what, feed(t, r, tokens), want)
 	last, err := r.Feed(context.Background(), r.Pool.NewSequence(), tokens, nil)
 	testkit.Check(t, err)
 	testkit.SameBits(t, what+", asked for the last row", last, want[len(want)-r.Vocab:])

@@ -32,6 +32,7 @@ type writer struct {
 	states  []*variable // of the current body
 	x       *variable
 	names   int
+	kinds   []func() // of statements. Some are left out of each definition, so that the rest meet more often.
 }
 
 var (
@@ -66,7 +67,14 @@ func randomDefinition(seed uint64) string {
 	w.x = &variable{name: "x", axes: []string{"d"}, bound: 2}
 	w.visible = []*variable{w.x}
 
-	length := 2 + w.IntN(14)
+	w.kinds = []func(){w.unary, w.binary, w.matmul}
+	for _, kind := range []func(){w.binary, w.reduction, w.constant, w.split, w.split, w.join, w.rotate, w.delay, w.attend, w.state, w.state} {
+		if w.IntN(2) == 0 {
+			w.kinds = append(w.kinds, kind)
+		}
+	}
+	w.kinds = append(w.kinds, slices.Repeat([]func(){w.update}, w.IntN(5))...)
+	length := 2 + w.IntN(18)
 	if w.IntN(3) == 0 {
 		w.statements(length)
 	} else {
@@ -192,8 +200,7 @@ func (w *writer) exactly(axes []string) *variable {
 
 func (w *writer) statements(n int) {
 	for range n {
-		oneOf(w, w.unary, w.binary, w.binary, w.binary, w.reduction, w.matmul, w.matmul, w.constant, w.split, w.join,
-			w.rotate, w.delay, w.attend, w.state, w.update, w.update, w.update)()
+		oneOf(w, w.kinds...)()
 	}
 }
 
@@ -307,6 +314,9 @@ func (w *writer) attend() {
 
 func (w *writer) state() {
 	s := &variable{name: w.name("S"), axes: w.someAxes(), bound: tame / 2, stateful: true}
+	if len(w.states) > 0 && w.IntN(2) == 0 {
+		s.axes = oneOf(w, w.states...).axes
+	}
 	w.line("state %s[%s]", s.name, spaced(s.axes))
 	w.visible, w.states = append(w.visible, s), append(w.states, s)
 	if w.IntN(2) == 0 {

@@ -29,7 +29,14 @@ func fuseRows(b *ir.Body) {
 		}
 		regions[k].Nodes = append(regions[k].Nodes, n)
 	}
-	b.Nodes = nodes
+	b.Nodes = nil
+	for _, n := range nodes {
+		if n.Op == ir.RowsOp && !slices.ContainsFunc(n.Nodes, func(m *ir.Node) bool { return m.Op != ir.Slice }) {
+			b.Nodes = append(b.Nodes, n.Nodes...) // slices alone are no step
+		} else {
+			b.Nodes = append(b.Nodes, n)
+		}
+	}
 }
 
 // phases counts the heavy steps on the longest path to each node. Light nodes with the same count

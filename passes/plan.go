@@ -62,7 +62,9 @@ func carry(b *ir.Body, places []*ir.Value) {
 	for i, param := range b.Params {
 		spans := lives(b)
 		v := b.Yield[i]
-		if own := find(spans, v); v != param && (own == nil || v.Placed || own.first <= find(spans, param).last) {
+		own, last := find(spans, v), find(spans, param).last
+		free := v != param && own != nil && !v.Placed && (own.first > last || own.first == last && overwrites(b.Nodes[last], v, param))
+		if v != param && !free {
 			b.Yield[i] = copyOf(b, v, len(b.Nodes))
 			b.Tidy()
 		}
@@ -70,6 +72,17 @@ func carry(b *ir.Body, places []*ir.Value) {
 			carried.Placed, carried.Offset = true, places[i].Offset
 		}
 	}
+}
+
+// overwrites reports whether a step may write v over old: all it does with old is to make each
+// element of v from the same element.
+func overwrites(step *ir.Node, v, old *ir.Value) bool {
+	for n := range ir.Leaves(step) {
+		if slices.ContainsFunc(n.Args, func(arg *ir.Value) bool { return arg.Base() == old && (n != v.Def || arg != old) }) {
+			return false
+		}
+	}
+	return v.Def.Op.Elementwise()
 }
 
 func copyOf(b *ir.Body, v *ir.Value, at int) *ir.Value {
