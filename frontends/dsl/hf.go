@@ -9,7 +9,7 @@ import (
 func (l *Library) findClass(f *File) (definition, error) {
 	classes, _ := f.Meta["architectures"].([]any)
 	if len(classes) == 0 {
-		return definition{}, fmt.Errorf("%s: config.json lists no architectures; add the model's class, as in [\"LlamaForCausalLM\"]", f.Name)
+		return definition{}, fmt.Errorf("%s: config.json lists no architectures; add the model's class, one of %s", f.Name, strings.Join(l.names("from"), ", "))
 	}
 	d, err := l.find("from", fmt.Sprint(classes[0]))
 	if err != nil {
@@ -64,6 +64,7 @@ func (s *hfSource) load(table *section, using []*section) {
 	w := s.w
 	for _, st := range table.Body.Statements {
 		w.pos = st.Pos
+		w.spend(1 + len(using))
 		if a := st.Assign; a != nil && a.Op == "=" && len(a.Targets) == 1 && len(a.Values) == 1 && strings.ContainsAny(a.Targets[0].Name, "$@") {
 			s.rules[a.Targets[0].Name] = a.Values[0]
 			continue
