@@ -65,6 +65,9 @@ func (c *templateCmd) source() (source string, specials map[string]string, err e
 		return source, specials, err
 	}
 	text, err := model.ReadSmall(c.File, maxInputBytes)
+	if err == nil && len(text) == 0 {
+		err = fmt.Errorf("%s is empty; give a Jinja chat template", c.File)
+	}
 	return string(text), specials, err
 }
 

@@ -175,6 +175,9 @@ func readJSON(path string) (object map[string]any, err error) {
 		return nil, err
 	}
 	if err := json.Unmarshal(text, &object); err != nil {
+		if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
+			err = fmt.Errorf("line %d: %w", 1+bytes.Count(text[:syntax.Offset], []byte("\n")), err)
+		}
 		return nil, fmt.Errorf("%s is not a JSON object (%w); mend it or download it again", path, err)
 	}
 	return object, nil

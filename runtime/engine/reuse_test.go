@@ -1,0 +1,78 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"strings"
+	"testing"
+
+	"github.com/sinter/sinter/internal/testkit"
+)
+
+// cancelledAfter is a context that ends once it has been asked so many times, which a prompt does at each step.
+type cancelledAfter struct {
+	context.Context
+	steps int
+}
+
+func (c *cancelledAfter) Err() error {
+	if c.steps--; c.steps < 0 {
+		return context.Canceled
+	}
+	return nil
+}
+
+func TestReusedStateGivesAFreshModelsReply(t *testing.T) {
+	for _, shape := range testkit.TinyShapes(t) {
+		t.Run(shape, func(t *testing.T) {
+			path := testkit.Synth(t, testkit.Library(t, ""), shape, "Q8_0")
+			warm := open(t, path, Options{})
+			// check compares the last logits too, as a small error in the state may change no token.
+			check := func(what string, req Request, cached int) Reply {
+				t.Helper()
+				fresh := open(t, path, Options{})
+				got, want := generate(t, warm, req), generate(t, fresh, req)
+				if got.Text != want.Text || got.Stop != want.Stop || got.CachedTokens < cached || want.CachedTokens != 0 {
+					t.Fatalf("%s: got %+v, want %+v with at least %d cached", what, got, want, cached)
+				}
+				testkit.SameBits(t, what, warm.runner.Logits(0), fresh.runner.Logits(0))
+				return got
+			}
+			const opening = len("assistant\n") + 1 // tokens of a reply's opening, which may be computed again
+
+			system := Message{Role: "system", Content: strings.Repeat("0123456789", 55)} // wraps a ring
+			first := generate(t, warm, ask(system, user("one")))
+			turn := func(text string) Request {
+				return ask(system, user("one"), Message{Role: "assistant", Content: first.Text}, user(text))
+			}
+			second := check("a second turn", turn("two"), first.PromptTokens-opening)
+			check("a repeat", turn("two"), second.PromptTokens-opening)
+			check("an edited last message", turn("three"), first.PromptTokens)
+
+			long := turn(strings.Repeat("4", 300))
+			if _, err := warm.Generate(&cancelledAfter{t.Context(), 1}, long); !errors.Is(err, context.Canceled) {
+				t.Fatalf("a prompt that was cancelled gave %v", err)
+			}
+			check("after a cancelled prompt", turn("four"), first.PromptTokens)
+
+			ctx, cancel := context.WithCancel(t.Context())
+			defer cancel()
+			errClient := errors.New("the client left")
+			for want, stream := range map[error]func(string) error{
+				context.Canceled: func(string) error { cancel(); return nil },
+				errClient:        func(string) error { return errClient },
+			} {
+				broken, brokenCtx := turn("five"), t.Context()
+				if broken.Stream = stream; want == context.Canceled {
+					brokenCtx = ctx
+				}
+				part, err := warm.Generate(brokenCtx, broken)
+				whole := check("after "+want.Error(), turn("five"), part.PromptTokens-opening)
+				if !errors.Is(err, want) || part.Stop != "" || part.Text == "" || !strings.HasPrefix(whole.Text, part.Text) {
+					t.Errorf("got %+v and %v, want a start of %q and %v", part, err, whole.Text, want)
+				}
+			}
+			check("another conversation", ask(user("six")), 0)
+		})
+	}
+}
