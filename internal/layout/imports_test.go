@@ -1,0 +1,106 @@
+package layout
+
+import (
+	"io/fs"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"golang.org/x/tools/go/packages"
+
+	"github.com/sinter/sinter/internal/testkit"
+)
+
+const module = "github.com/sinter/sinter/"
+
+// mayImport lists, for each of our packages, those of ours that it may import outside its tests.
+// The compiler never imports the runtime, and the code printers run at generate time only.
+var mayImport = map[string]string{
+	"ir/kir/lane": "",
+	"ir/kir":      "ir/kir/lane",
+	"ir":          "ir/kir ir/kir/lane",
+	"ir/program":  "",
+
+	"archs":           "",
+	"kernels/formats": "",
+	"kernels/cpu":     "ir/kir ir/kir/lane ir/program",
+
+	"frontends/dsl":                 "ir ir/kir",
+	"frontends/gguf":                "",
+	"frontends/safetensors":         "",
+	"frontends/tokenizer":           "",
+	"frontends/chat":                "frontends/chat/internal/jinja",
+	"frontends/chat/internal/jinja": "",
+	"frontends/hub":                 "internal/atomicfile",
+
+	"passes":         "ir ir/kir",
+	"codegen":        "ir ir/kir ir/kir/lane ir/program kernels/cpu",
+	"codegen/asm":    "ir/kir ir/kir/lane",
+	"codegen/golang": "ir/kir",
+	"gen":            "",
+	"gen/cpukernels": "ir/kir/lane",
+
+	"runtime/device": "",
+	"runtime/sample": "",
+	"runtime/state":  "runtime/device",
+	"runtime/cpu":    "gen/cpukernels ir ir/kir/lane ir/program runtime/device",
+	"runtime/engine": "frontends/chat frontends/tokenizer internal/model internal/runner runtime/sample runtime/state",
+
+	"internal/atomicfile": "",
+	"internal/model":      "archs frontends/dsl frontends/gguf frontends/hub frontends/safetensors frontends/tokenizer kernels/formats",
+	"internal/runner":     "codegen frontends/dsl gen/cpukernels internal/model ir ir/program passes runtime/cpu runtime/device runtime/state",
+
+	// For tests only, so no line here names them.
+	"internal/asmsim":  "ir/kir/lane",
+	"internal/layout":  "",
+	"internal/parity":  "",
+	"internal/testkit": "frontends/dsl internal/model",
+
+	"cmd/sinter": "frontends/chat frontends/hub internal/atomicfile internal/model internal/runner ir passes " +
+		"runtime/cpu runtime/engine runtime/sample runtime/state",
+	"cmd/sintergen": "archs codegen codegen/asm codegen/golang frontends/dsl internal/atomicfile ir/kir ir/program " +
+		"kernels/cpu kernels/formats passes",
+}
+
+// load returns our packages by their paths within the module.
+func load(t *testing.T) map[string]*packages.Package {
+	t.Helper()
+	// go test cannot see what the go command reads. Listing each folder here makes an edit void its cache.
+	testkit.Check(t, filepath.WalkDir("../..", func(_ string, entry fs.DirEntry, err error) error {
+		if err == nil && entry.Name() == ".git" && entry.IsDir() {
+			return fs.SkipDir
+		}
+		return err
+	}))
+	list, err := packages.Load(&packages.Config{Mode: packages.NeedName | packages.NeedFiles | packages.NeedImports, Dir: "../.."}, "./...")
+	testkit.Check(t, err)
+	if len(list) == 0 || packages.PrintErrors(list) > 0 {
+		t.Fatal("the packages did not load")
+	}
+	ours := map[string]*packages.Package{}
+	for _, p := range list {
+		ours[strings.TrimPrefix(p.PkgPath, module)] = p
+	}
+	return ours
+}
+
+func TestImportsFollowTheTable(t *testing.T) {
+	ours := load(t)
+	for name, p := range ours {
+		allowed, listed := mayImport[name]
+		if !listed {
+			t.Errorf("%s is not in the table; add it with what it may import", name)
+		}
+		for path := range p.Imports {
+			if other, ok := strings.CutPrefix(path, module); ok && !slices.Contains(strings.Fields(allowed), other) {
+				t.Errorf("%s may not import %s", name, other)
+			}
+		}
+	}
+	for name := range mayImport {
+		if ours[name] == nil {
+			t.Errorf("%s is in the table but not in the tree", name)
+		}
+	}
+}
