@@ -1,10 +1,10 @@
 package dsl
 
 import (
-	"bytes"
 	"fmt"
 	"io"
 	"slices"
+	"unsafe"
 
 	"github.com/sinter/sinter/ir/kir"
 )
@@ -85,7 +85,10 @@ func (w *lowering) opener(ref *weight, f *kir.Format, shape []int) func() (io.Re
 		if !s.transposed && slices.IsSorted(cols) {
 			return &movedRows{t.Data, rows, f.Size(shape[last])}, nil
 		}
-		return rearrange(t.Data, rows, cols, s.transposed, f.Bytes)
+		if f.Bytes == 2 {
+			return rearrange[[2]byte](t.Data, rows, cols, s.transposed)
+		}
+		return rearrange[[4]byte](t.Data, rows, cols, s.transposed)
 	}
 }
 
@@ -110,27 +113,48 @@ func (m *movedRows) ReadAt(p []byte, offset int64) (n int, err error) {
 	return n, nil
 }
 
-func rearrange(file io.ReaderAt, rows, cols []int, transposed bool, size int) (io.ReaderAt, error) {
-	from, to := make([]byte, len(rows)*len(cols)*size), make([]byte, len(rows)*len(cols)*size)
-	if _, err := file.ReadAt(from, 0); err != nil {
+// movedElements reads whole rows, each element from its place in the file. It holds the tensor as
+// the file has it, because a row of a transposed one has a piece in each of the file's.
+type movedElements[T [2]byte | [4]byte] struct {
+	file       []T
+	rows, cols []int // an element is at the sum of its row's and its column's entries
+}
+
+func bytesAs[T [2]byte | [4]byte](p []byte) []T {
+	var element T
+	return unsafe.Slice((*T)(unsafe.Pointer(unsafe.SliceData(p))), len(p)/len(element))
+}
+
+func rearrange[T [2]byte | [4]byte](file io.ReaderAt, rows, cols []int, transposed bool) (io.ReaderAt, error) {
+	var element T
+	raw := make([]byte, len(rows)*len(cols)*len(element))
+	if _, err := file.ReadAt(raw, 0); err != nil {
 		return nil, err
 	}
-	rowStride, colStride := len(cols)*size, size
+	outer, stride := rows, len(cols)
 	if transposed {
-		rowStride, colStride = size, len(rows)*size
+		outer, stride = cols, len(rows)
 	}
-	const strip = 16 // rows at a time, so that a transposition uses all of each cache line
-	for first := 0; first < len(rows); first += strip {
-		for c, col := range cols {
-			for r := first; r < min(first+strip, len(rows)); r++ {
-				dst, src := to[(r*len(cols)+c)*size:], from[rows[r]*rowStride+col*colStride:]
-				if size == 4 {
-					*(*[4]byte)(dst) = [4]byte(src)
-				} else {
-					*(*[2]byte)(dst) = [2]byte(src)
-				}
+	for i := range outer {
+		outer[i] *= stride
+	}
+	return &movedElements[T]{bytesAs[T](raw), rows, cols}, nil
+}
+
+func (m *movedElements[T]) ReadAt(p []byte, offset int64) (int, error) {
+	var element T
+	to := bytesAs[T](p)
+	rows := m.rows[int(offset)/len(element)/len(m.cols):][:len(to)/len(m.cols)]
+	// A few columns at a time, so that a transposition uses all of each cache line on both sides.
+	const strip = 16
+	for first := 0; first < len(m.cols); first += strip {
+		cols := m.cols[first:min(first+strip, len(m.cols))]
+		for r, row := range rows {
+			dst, src := to[r*len(m.cols)+first:][:len(cols)], m.file[row:]
+			for c, col := range cols {
+				dst[c] = src[col]
 			}
 		}
 	}
-	return bytes.NewReader(to), nil
+	return len(p), nil
 }
