@@ -15,10 +15,15 @@ func (l *Library) findClass(f *File) (definition, error) {
 	if err != nil {
 		return d, fmt.Errorf("%s: %w", f.Name, err)
 	}
+	for _, key := range []string{"quantization_config", "quantization"} {
+		if f.Meta[key] != nil {
+			return d, fmt.Errorf("%s: config.json has %s, and sinter reads only safetensors of plain floats; use a GGUF or the unquantized model", f.Name, key)
+		}
+	}
 	return d, nil
 }
 
-// CheckHF reports whether a definition claims the class that config.json names.
+// CheckHF reports whether a definition claims the class that config.json names, and its weights are plain floats.
 func (l *Library) CheckHF(f *File) error {
 	_, err := l.findClass(f)
 	return err
@@ -113,8 +118,13 @@ func (s *hfSource) enter(names []string) {
 	}
 }
 
+// config reads a dotted path. One that starts with a dot is looked for only at the top level.
 func (s *hfSource) config(path string) any {
-	for _, object := range s.objects {
+	objects := s.objects
+	if rest, ok := strings.CutPrefix(path, "."); ok {
+		path, objects = rest, objects[len(objects)-1:]
+	}
+	for _, object := range objects {
 		var v any = object
 		for part := range strings.SplitSeq(path, ".") {
 			inner, _ := v.(map[string]any)

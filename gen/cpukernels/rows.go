@@ -1439,6 +1439,47 @@ func go_loop_85c9c1c651d3(args *lane.Args) {
 	}
 }
 
+// go_loop_4759363d5b0a: t2 = add(v0, c1); t3 = rsqrt(t2); store t3
+func go_loop_4759363d5b0a(args *lane.Args) {
+	p1 := args[2]
+	p2 := args[3]
+	p3 := args[5]
+	for range args[0] {
+		p4 := 0
+		p5 := args[1] >> 4
+		for range p5 {
+			for l := range lane.Count {
+				v6 := *lane.At[uint32](p2 + p4 + 4*l)
+				v7 := *lane.At[uint32](p1)
+				v8 := lane.FAdd(v6, v7)
+				v9 := lane.FSqrt(v8)
+				v10 := lane.FDiv(0x3f800000, v9)
+				*lane.At[uint32](p3 + p4 + 4*l) = v10
+			}
+			p4 += 64
+		}
+		p11 := args[1] & 15
+		if p11 != 0 {
+			n12 := p11
+			for l := range lane.Count {
+				v13 := uint32(0)
+				if l < n12 {
+					v13 = *lane.At[uint32](p2 + p4 + 4*l)
+				}
+				v14 := *lane.At[uint32](p1)
+				v15 := lane.FAdd(v13, v14)
+				v16 := lane.FSqrt(v15)
+				v17 := lane.FDiv(0x3f800000, v16)
+				if l < n12 {
+					*lane.At[uint32](p3 + p4 + 4*l) = v17
+				}
+			}
+		}
+		p2 += args[4]
+		p3 += args[6]
+	}
+}
+
 // go_loop_1cfadc515647: t2 = add(v0, s1); store t2
 func go_loop_1cfadc515647(args *lane.Args) {
 	p1 := args[3]
@@ -2869,45 +2910,6 @@ func go_loop_a9bf44844197(args *lane.Args) {
 	}
 }
 
-// go_loop_54fb007b9157: t2 = sqrt(v0); t3 = max(t2, c1); store t3
-func go_loop_54fb007b9157(args *lane.Args) {
-	p1 := args[2]
-	p2 := args[3]
-	p3 := args[5]
-	for range args[0] {
-		p4 := 0
-		p5 := args[1] >> 4
-		for range p5 {
-			for l := range lane.Count {
-				v6 := *lane.At[uint32](p2 + p4 + 4*l)
-				v7 := lane.FSqrt(v6)
-				v8 := *lane.At[uint32](p1)
-				v9 := lane.FMax(v7, v8)
-				*lane.At[uint32](p3 + p4 + 4*l) = v9
-			}
-			p4 += 64
-		}
-		p10 := args[1] & 15
-		if p10 != 0 {
-			n11 := p10
-			for l := range lane.Count {
-				v12 := uint32(0)
-				if l < n11 {
-					v12 = *lane.At[uint32](p2 + p4 + 4*l)
-				}
-				v13 := lane.FSqrt(v12)
-				v14 := *lane.At[uint32](p1)
-				v15 := lane.FMax(v13, v14)
-				if l < n11 {
-					*lane.At[uint32](p3 + p4 + 4*l) = v15
-				}
-			}
-		}
-		p2 += args[4]
-		p3 += args[6]
-	}
-}
-
 // go_loop_c145b7daf900: t2 = sub(c0, v1); store t2
 func go_loop_c145b7daf900(args *lane.Args) {
 	p1 := args[2]
@@ -3665,49 +3667,6 @@ func go_loop_7df79b33ff1a(args *lane.Args) {
 	}
 }
 
-// go_loop_8db0782bbd72: t3 = div(v0, s1); t4 = mul(t3, c2); store t4
-func go_loop_8db0782bbd72(args *lane.Args) {
-	p1 := args[2]
-	p2 := args[3]
-	p3 := args[5]
-	p4 := args[7]
-	for range args[0] {
-		p5 := 0
-		p6 := args[1] >> 4
-		for range p6 {
-			for l := range lane.Count {
-				v7 := *lane.At[uint32](p2 + p5 + 4*l)
-				v8 := *lane.At[uint32](p3)
-				v9 := lane.FDiv(v7, v8)
-				v10 := *lane.At[uint32](p1)
-				v11 := lane.FMul(v9, v10)
-				*lane.At[uint32](p4 + p5 + 4*l) = v11
-			}
-			p5 += 64
-		}
-		p12 := args[1] & 15
-		if p12 != 0 {
-			n13 := p12
-			for l := range lane.Count {
-				v14 := uint32(0)
-				if l < n13 {
-					v14 = *lane.At[uint32](p2 + p5 + 4*l)
-				}
-				v15 := *lane.At[uint32](p3)
-				v16 := lane.FDiv(v14, v15)
-				v17 := *lane.At[uint32](p1)
-				v18 := lane.FMul(v16, v17)
-				if l < n13 {
-					*lane.At[uint32](p4 + p5 + 4*l) = v18
-				}
-			}
-		}
-		p2 += args[4]
-		p3 += args[6]
-		p4 += args[8]
-	}
-}
-
 // go_loop_5750e05103fb: t3 = mul(s0, v1); t4 = add(v2, t3); store t4
 func go_loop_5750e05103fb(args *lane.Args) {
 	p1 := args[3]
@@ -3752,6 +3711,49 @@ func go_loop_5750e05103fb(args *lane.Args) {
 		p2 += args[6]
 		p3 += args[8]
 		p4 += args[10]
+	}
+}
+
+// go_loop_734e0acc2b26: t3 = mul(v0, s1); t4 = mul(t3, c2); store t4
+func go_loop_734e0acc2b26(args *lane.Args) {
+	p1 := args[2]
+	p2 := args[3]
+	p3 := args[5]
+	p4 := args[7]
+	for range args[0] {
+		p5 := 0
+		p6 := args[1] >> 4
+		for range p6 {
+			for l := range lane.Count {
+				v7 := *lane.At[uint32](p2 + p5 + 4*l)
+				v8 := *lane.At[uint32](p3)
+				v9 := lane.FMul(v7, v8)
+				v10 := *lane.At[uint32](p1)
+				v11 := lane.FMul(v9, v10)
+				*lane.At[uint32](p4 + p5 + 4*l) = v11
+			}
+			p5 += 64
+		}
+		p12 := args[1] & 15
+		if p12 != 0 {
+			n13 := p12
+			for l := range lane.Count {
+				v14 := uint32(0)
+				if l < n13 {
+					v14 = *lane.At[uint32](p2 + p5 + 4*l)
+				}
+				v15 := *lane.At[uint32](p3)
+				v16 := lane.FMul(v14, v15)
+				v17 := *lane.At[uint32](p1)
+				v18 := lane.FMul(v16, v17)
+				if l < n13 {
+					*lane.At[uint32](p4 + p5 + 4*l) = v18
+				}
+			}
+		}
+		p2 += args[4]
+		p3 += args[6]
+		p4 += args[8]
 	}
 }
 

@@ -1666,6 +1666,54 @@ done1:
 	VZEROUPPER
 	RET
 
+// loop_4759363d5b0a: t2 = add(v0, c1); t3 = rsqrt(t2); store t3
+TEXT ·avx512_loop_4759363d5b0a(SB), NOSPLIT, $0-8
+	MOVQ args+0(FP), AX
+	MOVQ 16(AX), BX
+	MOVQ 24(AX), CX
+	MOVQ 40(AX), DX
+	MOVQ 0(AX), SI
+	TESTQ SI, SI
+	JZ done1
+loop1:
+	MOVQ $0, DI
+	MOVQ 8(AX), R8
+	SHRQ $4, R8
+	TESTQ R8, R8
+	JZ done2
+loop2:
+	VMOVUPS 0(CX)(DI*1), Z0
+	VADDPS.BCST 0(BX), Z0, Z0
+	VSQRTPS Z0, Z0
+	VPBROADCASTD c3f800000<>+0(SB), Z1
+	VDIVPS Z0, Z1, Z0
+	VMOVUPS Z0, 0(DX)(DI*1)
+	ADDQ $64, DI
+	DECQ R8
+	JNZ loop2
+done2:
+	MOVQ 8(AX), R8
+	ANDQ $15, R8
+	TESTQ R8, R8
+	JZ done3
+	VMOVQ R8, X0
+	VPBROADCASTD X0, Z0
+	VPCMPGTD counting<>+0(SB), Z0, K1
+	VMOVUPS.Z 0(CX)(DI*1), K1, Z0
+	VADDPS.BCST 0(BX), Z0, Z0
+	VSQRTPS Z0, Z0
+	VPBROADCASTD c3f800000<>+0(SB), Z1
+	VDIVPS Z0, Z1, Z0
+	VMOVUPS Z0, K1, 0(DX)(DI*1)
+done3:
+	ADDQ 32(AX), CX
+	ADDQ 48(AX), DX
+	DECQ SI
+	JNZ loop1
+done1:
+	VZEROUPPER
+	RET
+
 // loop_1cfadc515647: t2 = add(v0, s1); store t2
 TEXT ·avx512_loop_1cfadc515647(SB), NOSPLIT, $0-8
 	MOVQ args+0(FP), AX
@@ -3279,49 +3327,6 @@ done1:
 	VZEROUPPER
 	RET
 
-// loop_54fb007b9157: t2 = sqrt(v0); t3 = max(t2, c1); store t3
-TEXT ·avx512_loop_54fb007b9157(SB), NOSPLIT, $0-8
-	MOVQ args+0(FP), AX
-	MOVQ 16(AX), BX
-	MOVQ 24(AX), CX
-	MOVQ 40(AX), DX
-	MOVQ 0(AX), SI
-	TESTQ SI, SI
-	JZ done1
-loop1:
-	MOVQ $0, DI
-	MOVQ 8(AX), R8
-	SHRQ $4, R8
-	TESTQ R8, R8
-	JZ done2
-loop2:
-	VSQRTPS 0(CX)(DI*1), Z0
-	VMAXPS.BCST 0(BX), Z0, Z0
-	VMOVUPS Z0, 0(DX)(DI*1)
-	ADDQ $64, DI
-	DECQ R8
-	JNZ loop2
-done2:
-	MOVQ 8(AX), R8
-	ANDQ $15, R8
-	TESTQ R8, R8
-	JZ done3
-	VMOVQ R8, X0
-	VPBROADCASTD X0, Z0
-	VPCMPGTD counting<>+0(SB), Z0, K1
-	VMOVUPS.Z 0(CX)(DI*1), K1, Z0
-	VSQRTPS Z0, Z0
-	VMAXPS.BCST 0(BX), Z0, Z0
-	VMOVUPS Z0, K1, 0(DX)(DI*1)
-done3:
-	ADDQ 32(AX), CX
-	ADDQ 48(AX), DX
-	DECQ SI
-	JNZ loop1
-done1:
-	VZEROUPPER
-	RET
-
 // loop_c145b7daf900: t2 = sub(c0, v1); store t2
 TEXT ·avx512_loop_c145b7daf900(SB), NOSPLIT, $0-8
 	MOVQ args+0(FP), AX
@@ -4152,52 +4157,6 @@ done1:
 	VZEROUPPER
 	RET
 
-// loop_8db0782bbd72: t3 = div(v0, s1); t4 = mul(t3, c2); store t4
-TEXT ·avx512_loop_8db0782bbd72(SB), NOSPLIT, $0-8
-	MOVQ args+0(FP), AX
-	MOVQ 16(AX), BX
-	MOVQ 24(AX), CX
-	MOVQ 40(AX), DX
-	MOVQ 56(AX), SI
-	MOVQ 0(AX), DI
-	TESTQ DI, DI
-	JZ done1
-loop1:
-	MOVQ $0, R8
-	MOVQ 8(AX), R9
-	SHRQ $4, R9
-	TESTQ R9, R9
-	JZ done2
-loop2:
-	VMOVUPS 0(CX)(R8*1), Z0
-	VDIVPS.BCST 0(DX), Z0, Z0
-	VMULPS.BCST 0(BX), Z0, Z0
-	VMOVUPS Z0, 0(SI)(R8*1)
-	ADDQ $64, R8
-	DECQ R9
-	JNZ loop2
-done2:
-	MOVQ 8(AX), R9
-	ANDQ $15, R9
-	TESTQ R9, R9
-	JZ done3
-	VMOVQ R9, X0
-	VPBROADCASTD X0, Z0
-	VPCMPGTD counting<>+0(SB), Z0, K1
-	VMOVUPS.Z 0(CX)(R8*1), K1, Z0
-	VDIVPS.BCST 0(DX), Z0, Z0
-	VMULPS.BCST 0(BX), Z0, Z0
-	VMOVUPS Z0, K1, 0(SI)(R8*1)
-done3:
-	ADDQ 32(AX), CX
-	ADDQ 48(AX), DX
-	ADDQ 64(AX), SI
-	DECQ DI
-	JNZ loop1
-done1:
-	VZEROUPPER
-	RET
-
 // loop_5750e05103fb: t3 = mul(s0, v1); t4 = add(v2, t3); store t4
 TEXT ·avx512_loop_5750e05103fb(SB), NOSPLIT, $0-8
 	MOVQ args+0(FP), AX
@@ -4240,6 +4199,52 @@ done3:
 	ADDQ 48(AX), CX
 	ADDQ 64(AX), DX
 	ADDQ 80(AX), SI
+	DECQ DI
+	JNZ loop1
+done1:
+	VZEROUPPER
+	RET
+
+// loop_734e0acc2b26: t3 = mul(v0, s1); t4 = mul(t3, c2); store t4
+TEXT ·avx512_loop_734e0acc2b26(SB), NOSPLIT, $0-8
+	MOVQ args+0(FP), AX
+	MOVQ 16(AX), BX
+	MOVQ 24(AX), CX
+	MOVQ 40(AX), DX
+	MOVQ 56(AX), SI
+	MOVQ 0(AX), DI
+	TESTQ DI, DI
+	JZ done1
+loop1:
+	MOVQ $0, R8
+	MOVQ 8(AX), R9
+	SHRQ $4, R9
+	TESTQ R9, R9
+	JZ done2
+loop2:
+	VMOVUPS 0(CX)(R8*1), Z0
+	VMULPS.BCST 0(DX), Z0, Z0
+	VMULPS.BCST 0(BX), Z0, Z0
+	VMOVUPS Z0, 0(SI)(R8*1)
+	ADDQ $64, R8
+	DECQ R9
+	JNZ loop2
+done2:
+	MOVQ 8(AX), R9
+	ANDQ $15, R9
+	TESTQ R9, R9
+	JZ done3
+	VMOVQ R9, X0
+	VPBROADCASTD X0, Z0
+	VPCMPGTD counting<>+0(SB), Z0, K1
+	VMOVUPS.Z 0(CX)(R8*1), K1, Z0
+	VMULPS.BCST 0(DX), Z0, Z0
+	VMULPS.BCST 0(BX), Z0, Z0
+	VMOVUPS Z0, K1, 0(SI)(R8*1)
+done3:
+	ADDQ 32(AX), CX
+	ADDQ 48(AX), DX
+	ADDQ 64(AX), SI
 	DECQ DI
 	JNZ loop1
 done1:

@@ -26,10 +26,10 @@ var Avx512 = &Set{
 		"loop_3b1e6876104c": avx512_loop_3b1e6876104c,
 		"loop_3cd8f9fa19e3": avx512_loop_3cd8f9fa19e3,
 		"loop_3e8b95ae6467": avx512_loop_3e8b95ae6467,
+		"loop_4759363d5b0a": avx512_loop_4759363d5b0a,
 		"loop_4e7009f7567e": avx512_loop_4e7009f7567e,
 		"loop_539544d507bc": avx512_loop_539544d507bc,
 		"loop_54638d47b9f2": avx512_loop_54638d47b9f2,
-		"loop_54fb007b9157": avx512_loop_54fb007b9157,
 		"loop_572c0d43c39c": avx512_loop_572c0d43c39c,
 		"loop_5750e05103fb": avx512_loop_5750e05103fb,
 		"loop_57f35c8a4794": avx512_loop_57f35c8a4794,
@@ -42,6 +42,7 @@ var Avx512 = &Set{
 		"loop_6cd6784c1ca3": avx512_loop_6cd6784c1ca3,
 		"loop_6e529cf9975e": avx512_loop_6e529cf9975e,
 		"loop_6facf4f9d6ff": avx512_loop_6facf4f9d6ff,
+		"loop_734e0acc2b26": avx512_loop_734e0acc2b26,
 		"loop_7384dc035e24": avx512_loop_7384dc035e24,
 		"loop_74699a63ab06": avx512_loop_74699a63ab06,
 		"loop_75a2853c4ecf": avx512_loop_75a2853c4ecf,
@@ -53,7 +54,6 @@ var Avx512 = &Set{
 		"loop_89763d42885a": avx512_loop_89763d42885a,
 		"loop_8af286a7d4ea": avx512_loop_8af286a7d4ea,
 		"loop_8d80fb75bdf8": avx512_loop_8d80fb75bdf8,
-		"loop_8db0782bbd72": avx512_loop_8db0782bbd72,
 		"loop_8eedc07c0081": avx512_loop_8eedc07c0081,
 		"loop_8f5d46f185c5": avx512_loop_8f5d46f185c5,
 		"loop_93b840f610bf": avx512_loop_93b840f610bf,
@@ -179,6 +179,9 @@ func avx512_loop_26afee59a214(args *lane.Args)
 func avx512_loop_85c9c1c651d3(args *lane.Args)
 
 //go:noescape
+func avx512_loop_4759363d5b0a(args *lane.Args)
+
+//go:noescape
 func avx512_loop_1cfadc515647(args *lane.Args)
 
 //go:noescape
@@ -266,9 +269,6 @@ func avx512_loop_8eedc07c0081(args *lane.Args)
 func avx512_loop_a9bf44844197(args *lane.Args)
 
 //go:noescape
-func avx512_loop_54fb007b9157(args *lane.Args)
-
-//go:noescape
 func avx512_loop_c145b7daf900(args *lane.Args)
 
 //go:noescape
@@ -305,10 +305,10 @@ func avx512_loop_8d80fb75bdf8(args *lane.Args)
 func avx512_loop_7df79b33ff1a(args *lane.Args)
 
 //go:noescape
-func avx512_loop_8db0782bbd72(args *lane.Args)
+func avx512_loop_5750e05103fb(args *lane.Args)
 
 //go:noescape
-func avx512_loop_5750e05103fb(args *lane.Args)
+func avx512_loop_734e0acc2b26(args *lane.Args)
 
 //go:noescape
 func avx512_loop_f916c04796b4(args *lane.Args)
@@ -458,10 +458,10 @@ var Avx2 = &Set{
 		"loop_3b1e6876104c": avx2_loop_3b1e6876104c,
 		"loop_3cd8f9fa19e3": avx2_loop_3cd8f9fa19e3,
 		"loop_3e8b95ae6467": avx2_loop_3e8b95ae6467,
+		"loop_4759363d5b0a": avx2_loop_4759363d5b0a,
 		"loop_4e7009f7567e": avx2_loop_4e7009f7567e,
 		"loop_539544d507bc": avx2_loop_539544d507bc,
 		"loop_54638d47b9f2": avx2_loop_54638d47b9f2,
-		"loop_54fb007b9157": avx2_loop_54fb007b9157,
 		"loop_572c0d43c39c": avx2_loop_572c0d43c39c,
 		"loop_5750e05103fb": avx2_loop_5750e05103fb,
 		"loop_57f35c8a4794": avx2_loop_57f35c8a4794,
@@ -474,6 +474,7 @@ var Avx2 = &Set{
 		"loop_6cd6784c1ca3": avx2_loop_6cd6784c1ca3,
 		"loop_6e529cf9975e": avx2_loop_6e529cf9975e,
 		"loop_6facf4f9d6ff": avx2_loop_6facf4f9d6ff,
+		"loop_734e0acc2b26": avx2_loop_734e0acc2b26,
 		"loop_7384dc035e24": avx2_loop_7384dc035e24,
 		"loop_74699a63ab06": avx2_loop_74699a63ab06,
 		"loop_75a2853c4ecf": avx2_loop_75a2853c4ecf,
@@ -485,7 +486,6 @@ var Avx2 = &Set{
 		"loop_89763d42885a": avx2_loop_89763d42885a,
 		"loop_8af286a7d4ea": avx2_loop_8af286a7d4ea,
 		"loop_8d80fb75bdf8": avx2_loop_8d80fb75bdf8,
-		"loop_8db0782bbd72": avx2_loop_8db0782bbd72,
 		"loop_8eedc07c0081": avx2_loop_8eedc07c0081,
 		"loop_8f5d46f185c5": avx2_loop_8f5d46f185c5,
 		"loop_93b840f610bf": avx2_loop_93b840f610bf,
@@ -611,6 +611,9 @@ func avx2_loop_26afee59a214(args *lane.Args)
 func avx2_loop_85c9c1c651d3(args *lane.Args)
 
 //go:noescape
+func avx2_loop_4759363d5b0a(args *lane.Args)
+
+//go:noescape
 func avx2_loop_1cfadc515647(args *lane.Args)
 
 //go:noescape
@@ -698,9 +701,6 @@ func avx2_loop_8eedc07c0081(args *lane.Args)
 func avx2_loop_a9bf44844197(args *lane.Args)
 
 //go:noescape
-func avx2_loop_54fb007b9157(args *lane.Args)
-
-//go:noescape
 func avx2_loop_c145b7daf900(args *lane.Args)
 
 //go:noescape
@@ -737,10 +737,10 @@ func avx2_loop_8d80fb75bdf8(args *lane.Args)
 func avx2_loop_7df79b33ff1a(args *lane.Args)
 
 //go:noescape
-func avx2_loop_8db0782bbd72(args *lane.Args)
+func avx2_loop_5750e05103fb(args *lane.Args)
 
 //go:noescape
-func avx2_loop_5750e05103fb(args *lane.Args)
+func avx2_loop_734e0acc2b26(args *lane.Args)
 
 //go:noescape
 func avx2_loop_f916c04796b4(args *lane.Args)
