@@ -1,0 +1,159 @@
+// Package parity_test holds sinter to what independent implementations computed: llama.cpp build 9222
+// for GGUF files and weight formats, and transformers 5.17 in float32 for safetensors. The tests write
+// their own models from fixed seeds, so testdata keeps only descriptions and a sample of the answers.
+//
+// To record logits, run the test with -exchange DIR. It leaves each model there, as NAME.gguf or the
+// folder NAME, with its token ids in NAME.tokens. Have the other implementation write the logits of every
+// position to NAME.f32 as little-endian float32, and run the same command again to sample them into
+// testdata. Never record sinter's own output.
+package parity_test
+
+import (
+	"context"
+	"encoding/binary"
+	"encoding/json"
+	"flag"
+	"fmt"
+	"math"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/sinter/sinter/internal/model"
+	"github.com/sinter/sinter/internal/runner"
+	"github.com/sinter/sinter/internal/testkit"
+)
+
+var exchange = flag.String("exchange", "", "a `folder` to leave models in, and to take another implementation's logits from")
+
+const sampledColumns = 32
+
+var (
+	// prompt is longer than every tiny model's window, and than a page of keys.
+	prompt = testkit.Tokens(1, 140)
+	// sampledRows has the first positions, and some on both sides of the windows and of 64 and 128.
+	sampledRows = []int{0, 1, 4, 23, 24, 41, 63, 64, 100, 127, 128, 139}
+)
+
+// sample holds sampledColumns evenly spaced logits for each of sampledRows that the prompt reaches.
+type sample [][]float32
+
+func sampleOf(logits []float32, positions int) (s sample) {
+	vocab := len(logits) / positions
+	for _, row := range sampledRows {
+		if row >= positions {
+			break
+		}
+		kept := make([]float32, sampledColumns)
+		for i := range kept {
+			kept[i] = logits[row*vocab+i*(vocab-1)/(sampledColumns-1)]
+		}
+		s = append(s, kept)
+	}
+	return s
+}
+
+// compute runs the tokens in steps of 50, so that state is carried from one step to the next.
+func compute(t *testing.T, m *model.Model, backend string, tokens []int32) sample {
+	t.Helper()
+	r, err := runner.Load(m, runner.Config{Backend: backend, Threads: 1, StepTokens: 50, Context: len(tokens)})
+	testkit.Check(t, err)
+	defer func() { testkit.Check(t, r.Close()) }()
+	all := make([]float32, 0, len(tokens)*r.Vocab)
+	_, err = r.Feed(context.Background(), r.Pool.NewSequence(), tokens, func(logits []float32) error {
+		all = append(all, logits...)
+		return nil
+	})
+	testkit.Check(t, err)
+	return sampleOf(all, len(tokens))
+}
+
+// distances gives |got - want| / |want| for each row.
+func distances(got, want sample) []float64 {
+	list := make([]float64, len(got))
+	for row := range got {
+		var difference, size float64
+		for i, x := range want[row] {
+			difference, size = math.Hypot(difference, float64(got[row][i]-x)), math.Hypot(size, float64(x))
+		}
+		list[row] = difference / size
+	}
+	return list
+}
+
+func median(list []float64) float64 { return slices.Sorted(slices.Values(list))[len(list)/2] }
+
+// expectNear wants the median row within the limit, and every row within twice that.
+func expectNear(t *testing.T, backend string, got, want sample, limit float64) {
+	t.Helper()
+	list := distances(got, want)
+	t.Logf("%s: median error %.2g, largest %.2g, limit %.2g", backend, median(list), slices.Max(list), limit)
+	if near := median(list) <= limit && slices.Max(list) <= 2*limit; !near { // also when one is NaN
+		t.Errorf("%s: at positions %v the logits are off by %.2g", backend, sampledRows[:len(list)], list)
+	}
+}
+
+// recorded returns the sample of that name, after renewing it if -exchange has the logits.
+func recorded(t *testing.T, name string, tokens []int32) (s sample) {
+	t.Helper()
+	path := filepath.Join("testdata", "logits", name+".json")
+	if *exchange != "" {
+		record(t, path, filepath.Join(*exchange, name), tokens)
+	}
+	if _, err := os.Stat(path); err != nil {
+		t.Fatalf("there are no recorded logits in %s; the comment on this package says how to record them", path)
+	}
+	if readJSON(t, path, &s); len(s) != len(sampledRows) {
+		t.Fatalf("%s has %d rows, want %d", path, len(s), len(sampledRows))
+	}
+	return s
+}
+
+func record(t *testing.T, path, stem string, tokens []int32) {
+	t.Helper()
+	writeFile(t, stem+".tokens", []byte(strings.Trim(string(marshal(t, tokens)), "[]")))
+	if _, err := os.Stat(stem + ".f32"); err != nil {
+		t.Fatalf("put the other implementation's logits in %s.f32, and run this again", stem)
+	}
+	var lines []string
+	for _, row := range sampleOf(readFloats(t, stem+".f32"), len(tokens)) {
+		lines = append(lines, strings.ReplaceAll(fmt.Sprintf("%.6g", row), " ", ","))
+	}
+	writeFile(t, path, []byte("[\n"+strings.Join(lines, ",\n")+"\n]\n"))
+}
+
+func readFile(t *testing.T, path string) []byte {
+	t.Helper()
+	data, err := os.ReadFile(path)
+	testkit.Check(t, err)
+	return data
+}
+
+func writeFile(t *testing.T, path string, data []byte) {
+	t.Helper()
+	testkit.Check(t, os.MkdirAll(filepath.Dir(path), 0o755))
+	testkit.Check(t, os.WriteFile(path, data, 0o644))
+}
+
+func readFloats(t *testing.T, path string) []float32 {
+	t.Helper()
+	data := readFile(t, path)
+	values := make([]float32, len(data)/4)
+	_, err := binary.Decode(data, binary.LittleEndian, values)
+	testkit.Check(t, err)
+	return values
+}
+
+func readJSON(t *testing.T, path string, into any) {
+	t.Helper()
+	testkit.Check(t, json.Unmarshal(readFile(t, path), into))
+}
+
+func marshal(t *testing.T, value any) []byte {
+	t.Helper()
+	data, err := json.Marshal(value)
+	testkit.Check(t, err)
+	return data
+}

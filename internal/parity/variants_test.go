@@ -1,0 +1,153 @@
+package parity_test
+
+import (
+	"encoding/json"
+	"maps"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/sinter/sinter/frontends/dsl"
+	"github.com/sinter/sinter/internal/testkit"
+)
+
+// expectRefusal wants the cause in the first line, since the lines after it quote the definition.
+func expectRefusal(t *testing.T, err error, cause string) {
+	t.Helper()
+	if err == nil {
+		t.Fatalf("it was accepted; want a refusal that says %q", cause)
+	}
+	if first, _, _ := strings.Cut(err.Error(), "\n"); !strings.Contains(first, cause) {
+		t.Errorf("the refusal does not say %q:\n%v", cause, err)
+	}
+}
+
+func TestFolderVariantsAreRefused(t *testing.T) {
+	config := func(keys string) func(*folder) {
+		return func(f *folder) { testkit.Check(t, json.Unmarshal([]byte(keys), &f.Config)) }
+	}
+	with := func(name string, shape ...int) func(*folder) { return func(f *folder) { f.Tensors[name] = shape } }
+	without := func(name string) func(*folder) { return func(f *folder) { delete(f.Tensors, name) } }
+	// MLX keeps the shapes, but stores these norms with the one already added.
+	asMLX := func(f *folder) {
+		renamed := map[string][]int{}
+		for name, shape := range f.Tensors {
+			renamed["language_model."+name] = shape
+		}
+		f.Tensors = renamed
+	}
+	library := testkit.Library(t, "")
+	for name, c := range map[string]struct {
+		base   string
+		change func(*folder)
+		cause  string
+	}{
+		"unknown class":        {"llama", config(`{"architectures": ["LlamaForTokenClassification"]}`), "LlamaForTokenClassification"},
+		"yarn":                 {"qwen3", config(`{"rope_scaling": {"rope_type": "yarn", "factor": 4}}`), "is yarn"},
+		"yarn over parameters": {"qwen3-untied", config(`{"rope_scaling": {"type": "yarn", "factor": 4}}`), "is yarn"},
+		"yarn on full layers":  {"gemma3-layer-types", config(`{"rope_parameters": {"full_attention": {"rope_type": "yarn"}}}`), "is yarn"},
+		"dynamic":              {"llama", config(`{"rope_parameters": {"rope_type": "dynamic", "factor": 2}}`), "is dynamic"},
+		"linear, no factor":    {"llama", config(`{"rope_scaling": {"type": "linear"}}`), "lacks a factor"},
+		"llama3, no bounds":    {"llama", config(`{"rope_scaling": {"rope_type": "llama3", "factor": 8}}`), "low_freq_factor"},
+		"scaled sliding rope":  {"gemma3-layer-types", config(`{"rope_parameters": {"sliding_attention": {"rope_type": "linear", "factor": 2}}}`), "sliding_attention"},
+		"partial rope":         {"qwen3", config(`{"partial_rotary_factor": 0.5}`), "partial_rotary_factor"},
+		"window":               {"qwen3", config(`{"use_sliding_window": true}`), "use_sliding_window"},
+		"activation":           {"llama", config(`{"hidden_act": "relu"}`), "is relu"},
+		"exact gelu":           {"gemma3-pattern", config(`{"hidden_activation": "gelu"}`), "is gelu and"},
+		"bidirectional":        {"gemma3-pattern", config(`{"use_bidirectional_attention": true}`), "bidirectional"},
+		"scaled by layer":      {"gpt2", config(`{"scale_attn_by_inverse_layer_idx": true}`), "scales attention"},
+		"too few layer types":  {"qwen35-text", config(`{"layer_types": ["linear_attention"]}`), "layer_types"},
+		"too few layers":       {"llama", config(`{"num_hidden_layers": 1}`), "model.layers.1."},
+		"untied, no head":      {"qwen3", config(`{"tie_word_embeddings": false}`), "lacks the tensor lm_head"},
+		"quantized":            {"llama", config(`{"quantization_config": {"quant_method": "gptq"}}`), "quantization_config"},
+		"8-bit floats":         {"llama", func(f *folder) { f.DType = "F8_E4M3" }, "F8_E4M3"},
+		"integers":             {"llama", func(f *folder) { f.DType = "I8" }, "I8"},
+		"missing tensor":       {"llama", without("model.layers.1.mlp.up_proj.weight"), "layers.1.mlp.up_proj"},
+		"missing norm":         {"qwen35-text", without("model.layers.2.linear_attn.norm.weight"), "layers.2.linear_attn.norm"},
+		"missing bias":         {"gpt2", without("h.1.mlp.c_fc.bias"), "layer 1 lacks the bias"},
+		"extra tensor":         {"llama", with("model.layers.0.self_attn.q_norm.weight", 16), "layers.0.self_attn.q_norm"},
+		"wrong shape":          {"llama", with("model.layers.1.self_attn.k_proj.weight", 64, 64), "k_proj.weight is [64, 64]"},
+		"not transposed":       {"gpt2", with("h.0.mlp.c_fc.weight", 192, 48), "c_fc.weight is [192, 48]"},
+		"converted by MLX":     {"qwen35-text", asMLX, "embed_tokens"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			f := readFolder(t, c.base)
+			c.change(&f)
+			_, err := testkit.Open(t, library, f.write(t, library, t.TempDir())).Lower()
+			expectRefusal(t, err, c.cause)
+		})
+	}
+}
+
+// tinyHeader returns the header of a tiny shape's GGUF, with some keys added.
+func tinyHeader(t *testing.T, library *dsl.Library, arch string, keys map[string]any) *dsl.File {
+	t.Helper()
+	header, err := testkit.Open(t, library, testkit.Synth(t, library, arch+"-tiny", "Q8_0")).Header()
+	testkit.Check(t, err)
+	for key, value := range keys {
+		header.Meta[arch+"."+key] = value
+	}
+	return header
+}
+
+func TestGGUFVariantsAreRefused(t *testing.T) {
+	type keys = map[string]any
+	library := testkit.Library(t, "")
+	for name, c := range map[string]struct {
+		arch      string
+		keys      keys
+		drop, add string // tensors
+		cause     string
+	}{
+		"yarn":              {arch: "qwen3", keys: keys{"rope.scaling.type": "yarn", "rope.scaling.factor": 4.0}, cause: "is yarn"},
+		"unknown rope key":  {arch: "llama", keys: keys{"rope.scaling.attn_factor": 1.2}, cause: "rope.scaling.attn_factor"},
+		"experts":           {arch: "llama", keys: keys{"expert_count": int64(8)}, cause: "experts"},
+		"not causal":        {arch: "gemma3", keys: keys{"attention.causal": false}, cause: "attention.causal"},
+		"too few layers":    {arch: "qwen35", keys: keys{"block_count": int64(4)}, cause: "blk.4."},
+		"wrong shape":       {arch: "qwen3", keys: keys{"feed_forward_length": int64(256)}, cause: "blk.0.ffn_"},
+		"missing tensor":    {arch: "llama", drop: "blk.2.attn_v.weight", cause: "blk.2.attn_v.weight"},
+		"missing bias":      {arch: "gpt2", drop: "blk.1.attn_qkv.bias", cause: "layer 1 lacks the bias"},
+		"reranker":          {arch: "qwen3", add: "cls.output.weight", cause: "cls.output.weight"},
+		"Ollama's heads":    {arch: "qwen35", keys: keys{"attention.head_count_kv": []int64{0, 0, 0, 2, 0}}, cause: "attention.head_count_kv"},
+		"Ollama's ssm_dt":   {arch: "qwen35", drop: "blk.0.ssm_dt.bias", add: "blk.0.ssm_dt", cause: "blk.0.ssm_dt.bias"},
+		"Ollama's vision":   {arch: "qwen35", add: "v.blk.0.attn_q.weight", cause: "v.blk.0.attn_q.weight"},
+		"Ollama's drafting": {arch: "qwen35", add: "mtp.fc.weight", cause: "mtp.fc.weight"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			header := tinyHeader(t, library, c.arch, c.keys)
+			header.Tensors = slices.DeleteFunc(header.Tensors, func(tensor dsl.Tensor) bool { return tensor.Name == c.drop })
+			if c.add != "" {
+				header.Tensors = append(header.Tensors, dsl.Tensor{Name: c.add, Shape: []int{4}, Format: "f32"})
+			}
+			_, err := library.LowerGGUF(header)
+			expectRefusal(t, err, c.cause)
+		})
+	}
+}
+
+// TestGGUFSpellingsGiveTheSameGraph adds keys that converters write, and that say nothing new.
+func TestGGUFSpellingsGiveTheSameGraph(t *testing.T) {
+	library := testkit.Library(t, "")
+	for arch, keys := range map[string]map[string]any{
+		"llama": {
+			"expert_count": int64(0), "attention.causal": true, "rope.dimension_count": int64(64), "rope.scaling.type": "none",
+			"rope.scaling.factor": 8.0, "rope.scale_linear": 8.0, "rope.scaling.original_context_length": int64(512),
+		},
+		"gemma3": {"attention.sliding_window_pattern": []bool{true, true, true, true, true, false}, "rope.freq_base_swa": 1e4},
+		"qwen35": {
+			"rope.dimension_sections": []int64{11, 11, 10}, "block_count": int64(6), "nextn_predict_layers": int64(1),
+			"attention.recurrent_layers": []bool{true, true, true, false, true, false},
+		},
+	} {
+		t.Run(arch, func(t *testing.T) {
+			graph := func(keys map[string]any) string {
+				m, err := library.LowerGGUF(tinyHeader(t, library, arch, keys))
+				testkit.Check(t, err)
+				return m.Program.String()
+			}
+			if got, want := graph(keys), graph(nil); got != want {
+				t.Errorf("with %v the graph is\n%s\nwant\n%s", slices.Sorted(maps.Keys(keys)), got, want)
+			}
+		})
+	}
+}
