@@ -6,9 +6,9 @@
 package ir
 
 import (
-	"fmt"
 	"io"
 	"slices"
+	"strconv"
 
 	"github.com/sinter/sinter/ir/kir"
 )
@@ -287,7 +287,7 @@ type Body struct {
 	Nodes  []*Node
 	Yield  []*Value
 
-	names map[string]bool
+	names map[string]int // for each name in use, the last number that was added to it
 }
 
 // Program is a model's graph. Main yields the logits.
@@ -309,14 +309,15 @@ func (p *Program) Bodies() []*Body {
 // NewName returns name, or name.N if the body already has that.
 func (b *Body) NewName(name string) string {
 	if b.names == nil {
-		b.names = map[string]bool{}
+		b.names = map[string]int{}
 	}
-	unique := name
-	for i := 1; b.names[unique]; i++ {
-		unique = fmt.Sprintf("%s.%d", name, i)
+	for unique := name; ; unique = name + "." + strconv.Itoa(b.names[name]) {
+		if _, taken := b.names[unique]; !taken {
+			b.names[unique] = 0
+			return unique
+		}
+		b.names[name]++
 	}
-	b.names[unique] = true
-	return unique
 }
 
 // Define gives n a result in the body, without placing n in it.

@@ -12,6 +12,7 @@ import (
 
 var (
 	wordPattern   = regexp.MustCompile(`->|[%^@](?:\*\.)?[\w.]+|[-+]?(?:Inf|NaN|\d[\d.]*(?:e[-+]?\d+)?)\b|\w[\w.]*|\S`)
+	axisPattern   = regexp.MustCompile(`^[A-Za-z_]\w*$`)
 	sourcePattern = regexp.MustCompile(`^// (.+?):(\d+): (.*)$`)
 )
 
@@ -28,7 +29,10 @@ func Parse(text string, format func(name string) *kir.Format) (program *Program,
 		}
 	}()
 	program = p.program()
-	return program, program.Verify()
+	if err := program.Verify(); err != nil {
+		return nil, err
+	}
+	return program, nil
 }
 
 type syntaxError string
@@ -129,8 +133,11 @@ func (p *parser) program() *Program {
 	p.words = nil
 	p.nextLine()
 	p.expect("axes")
-	p.commas(true, func() {
+	p.commas(len(p.words) > 0, func() {
 		name := p.word()
+		if _, twice := p.axes[name]; twice || !axisPattern.MatchString(name) || Rows(name) == Tokens || Rows(name) == Asked {
+			p.fail("%q cannot name an axis, or names two", name)
+		}
 		p.expect("=")
 		p.axes[name] = Axis{name, p.integer()}
 	})
@@ -143,6 +150,14 @@ func (p *parser) program() *Program {
 		p.nextLine()
 	}
 	program.Main = p.readBody()
+	for _, text := range p.lines[p.line:] {
+		if text = strings.TrimSpace(text); len(p.words) == 0 && !strings.HasPrefix(text, "//") {
+			p.words = strings.Fields(text)
+		}
+	}
+	if len(p.words) > 0 {
+		p.fail("%.40q follows the main body, which ends here", p.words[0])
+	}
 	return program
 }
 

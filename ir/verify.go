@@ -1,16 +1,20 @@
 package ir
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 
 	"github.com/sinter/sinter/ir/kir"
 )
 
-// MaxElements bounds one row of a value, and so each axis.
-const MaxElements = 1 << 28
+const (
+	// MaxElements bounds one row of a value, and so each axis.
+	MaxElements = 1 << 28
+	// MaxAxes bounds the axes of a value.
+	MaxAxes = 16
+)
 
 // Verify checks what passes and backends rely on: each value is defined before its uses, types
 // fit their ops, each cell is replaced exactly once, and what needs token order is inside a scan.
@@ -18,43 +22,48 @@ func (p *Program) Verify() error {
 	if err := verifyBody(p.Main, nil); err != nil {
 		return err
 	}
-	if out := p.Main.Yield; len(p.Main.Params) > 0 || len(out) != 1 || !plain(out[0]) || out[0].Rows != Asked {
-		return errors.New("the main body must take nothing and yield one f32 value with R rows")
+	if out := p.Main.Yield; len(out) != 1 || !plain(out[0]) || out[0].Rows != Asked {
+		return errors.New("the main body must yield one f32 value with R rows")
 	}
 	return nil
 }
 
 func verifyBody(b *Body, outer map[*Value]bool) error {
 	defined := map[*Value]bool{}
-	maps.Copy(defined, outer)
 	for _, v := range b.Params {
+		if outer == nil {
+			return errors.New("the main body must take nothing")
+		}
 		defined[v] = true
 	}
-	undefined := func(v *Value) bool { return !defined[v] && !v.IsLiteral() }
-	users := b.Users()
+	undefined := func(v *Value) bool { return !defined[v] && !outer[v] && !v.IsLiteral() }
+	users, looped := b.Users(), false
 	for _, top := range b.Nodes {
 		for n := range Leaves(top) {
 			var err error
 			switch i := slices.IndexFunc(n.Args, undefined); {
 			case i >= 0:
 				err = fmt.Errorf("%%%s is used before it is defined", n.Args[i].Name)
-			case n.Op == Layers && (outer != nil || top != n):
-				err = errors.New("layers belong directly in the main body")
+			case n.Op == Layers && (outer != nil || top != n || looped):
+				err = errors.New("layers belong directly in the main body, once")
 			default:
-				err = errors.Join(verifyTypes(n), verifyPlace(n, top, users))
-			}
-			for _, inner := range n.Bodies {
-				err = errors.Join(err, verifyBody(inner, defined))
+				err = cmp.Or(verifyTypes(n), verifyAttributes(n), verifyPlace(n, top, users))
 			}
 			if err != nil {
 				return fmt.Errorf("body %s: %s%s: %w", b.Name, joined(n.Results, "", func(v *Value) string { return "%" + v.Name + " = " }), n.Op, err)
 			}
+			for _, inner := range n.Bodies {
+				if err := verifyBody(inner, defined); err != nil {
+					return err
+				}
+			}
+			looped = looped || n.Op == Layers
 			for _, v := range n.Results {
 				defined[v] = true
 			}
 		}
-		if top.Op.Region() && !slices.Equal(top.Results, escaping(top, users)) {
-			return fmt.Errorf("body %s: a %s region must list exactly the values that are used outside it", b.Name, top.Op)
+		if top.Op.Region() && (len(top.Nodes) == 0 || !slices.Equal(top.Results, escaping(top, users))) {
+			return fmt.Errorf("body %s: a %s region must hold nodes, and list exactly the values that are used outside it", b.Name, top.Op)
 		}
 		if !top.Parallel.Within(ParallelAxes(top.Nodes)) {
 			return fmt.Errorf("body %s: a scan is not parallel along %s", b.Name, top.Parallel)
@@ -80,6 +89,8 @@ func verifyPlace(n, top *Node, users map[*Value][]*Node) error {
 		return errors.New("it must be inside a scan")
 	case top.Op == RowsOp && !n.Fusable(), top.Op == Scan && !sequential && !n.Op.Arithmetic():
 		return fmt.Errorf("it cannot be inside a %s region", top.Op)
+	case n.InPlace && (top.Op != Scan || n.Op != Update && !n.Op.Elementwise()):
+		return errors.New("only an elementwise op or an update, inside a scan, can be inplace")
 	case n.Op == State:
 		updates := slices.DeleteFunc(slices.Clone(users[n.Result()]), func(u *Node) bool {
 			return u == nil || u.Op != Update || u.Args[0] != n.Result()
@@ -89,6 +100,12 @@ func verifyPlace(n, top *Node, users map[*Value][]*Node) error {
 		}
 	}
 	return nil
+}
+
+func verifyAttributes(n *Node) error {
+	along := n.Op.Reduces() || n.Op == Slice || n.Op == Join || n.Op == Recent
+	return require(along == (n.Axis != Axis{}) && (!n.Lanes || n.Op.Reduces()) && (n.Window == 0 || n.Op == Attend),
+		"it cannot have the attributes %q", n.Attributes())
 }
 
 func plain(v *Value) bool { return v.Storage == "" && v.Elem == F32 }
@@ -136,11 +153,11 @@ func verifyCounts(n *Node) error {
 		"it takes %d operands, %d weights and %d views, and has %d results", args, weights, views, results)
 }
 
-// Fits reports whether the axes are distinct, none is empty, and they hold at most MaxElements.
+// Fits reports whether the axes are distinct, none is empty, and they are within MaxAxes and MaxElements.
 func (as Axes) Fits() bool {
 	size := 1
 	for i, a := range as {
-		if size *= a.Size; size < 1 || size > MaxElements || as[:i].Has(a) {
+		if size *= a.Size; size < 1 || size > MaxElements || i == MaxAxes || as[:i].Has(a) {
 			return false
 		}
 	}
@@ -192,7 +209,7 @@ func inferType(n *Node) (Type, error) {
 	case Iota:
 		return t, require(len(t.Axes) == 1, "it has one axis")
 	case Read:
-		return Type{Elem: F32, Axes: n.Weights[0].In}, nil
+		return Type{Elem: F32, Axes: n.Weights[0].In}, require(n.Weights[0].Out == nil, "it takes no matrix")
 	case State:
 		return Type{Elem: F32, Rows: Tokens, Axes: got.Axes}, nil
 	case Join:
@@ -215,14 +232,14 @@ func inferType(n *Node) (Type, error) {
 	switch n.Op {
 	case Gather:
 		t.Axes = n.Weights[0].In
-		return t, require(x.Is(Token) || x.Is(Pos), "its operand must be the token or its position")
+		return t, require((x.Is(Token) || x.Is(Pos)) && n.Weights[0].Out != nil, "it takes a matrix, and the token or its position")
 	case Quantize:
 		t.Elem, t.Axes = got.Elem, x.Axes
 		return t, require(got.Elem.Block() > 1 && x.Axes.Size()%got.Elem.Block() == 0 && !x.Is(Slice), "it takes whole blocks of a dense value")
 	case Past, Append:
 		stored := got.Storage == Log || got.Storage == Ring
 		ok := len(x.Axes) > 0 && (got.Elem == F32 || got.Elem == F16) && stored == (n.Op == Append) && (stored || got.Storage == History)
-		return Type{got.Storage, got.Elem, Tokens, x.Axes}, errors.Join(perToken, require(ok, "it cannot give %s", got))
+		return Type{got.Storage, got.Elem, Tokens, x.Axes}, cmp.Or(perToken, require(ok, "it cannot give %s", got))
 	case Recent:
 		t.Axes = append(Axes{n.Axis}, x.Axes...)
 		return t, perToken
@@ -240,7 +257,7 @@ func inferType(n *Node) (Type, error) {
 			return t, errors.New("the result lacks an axis of an operand")
 		}
 	}
-	return t, errors.Join(require(len(unused) == 0, "no operand has the axes %s", unused),
+	return t, cmp.Or(require(len(unused) == 0, "no operand has the axes %s", unused),
 		require(n.Op != Pow || t.Rows == Fixed, "its operands must be fixed"))
 }
 
@@ -257,26 +274,57 @@ func verifyJoin(n *Node) error {
 	if !result.Has(n.Axis) {
 		return fmt.Errorf("its result has no axis %q", n.Axis.Name)
 	}
-	covered := make([]bool, n.Axis.Size)
-	total := 0
+	var runs []run
 	for i, v := range n.Views {
-		if want := result.Replace(n.Axis, v.Axes...); !slices.Equal(n.Args[i].Axes, want) || v.last() >= n.Axis.Size {
-			return fmt.Errorf("operand %d must have the axes [%s] and lie within %s", i+1, want, n.Axis.Name)
+		if want := result.Replace(n.Axis, v.Axes...); !slices.Equal(n.Args[i].Axes, want) {
+			return fmt.Errorf("operand %d must have the axes [%s]", i+1, want)
 		}
-		offset, strides := v.Through(n.Axis, Strides{n.Axis: 1})
-		for _, at := range offsets(v.Axes, strides) {
-			covered[offset+at] = true
-			total++
-		}
+		runs = append(runs, v.run())
 	}
-	return require(total == n.Axis.Size && !slices.Contains(covered, false), "its views must cover %s exactly once", n.Axis.Name)
+	return require(covered(runs) == n.Axis.Size, "its views must cover %s exactly once, in evenly spaced runs", n.Axis.Name)
+}
+
+// run is evenly spaced indexes.
+type run struct{ first, step, count int }
+
+// run has a step of zero if the view's indexes are not evenly spaced.
+func (v View) run() run {
+	r := run{v.Offset, 1, 1}
+	for i, a := range slices.Backward(v.Axes) {
+		if a.Size > 1 && r.count == 1 {
+			r.step = v.Steps[i]
+		} else if a.Size > 1 && v.Steps[i] != r.step*r.count {
+			r.step = 0
+		}
+		r.count *= a.Size
+	}
+	return r
+}
+
+// covered counts the indexes from zero that the runs take once each, or is -1 if they overlap or
+// leave a gap. Runs with a step of n interleave n at a time. It never walks an axis, which may be long.
+func covered(runs []run) (end int) {
+	slices.SortFunc(runs, func(a, b run) int { return cmp.Compare(a.first, b.first) })
+	for len(runs) > 0 {
+		step, count := runs[0].step, runs[0].count
+		if step < 1 || step > len(runs) {
+			return -1
+		}
+		for i, r := range runs[:step] {
+			if r != (run{end + i, step, count}) {
+				return -1
+			}
+		}
+		end, runs = end+step*count, runs[step:]
+	}
+	return end
 }
 
 // attendType takes q[heads group width], keys [heads width] and values [heads out] to [heads group out].
 func attendType(n *Node) (Type, error) {
 	q, k, v := n.Args[0].Axes, n.Args[1].Axes, n.Args[2].Axes
 	heads := len(k) - 1
-	if len(q) < len(k) || len(v) != len(k) || q[len(q)-1] != k[heads] || n.Args[1] == n.Args[2] || n.Args[0].Is(Slice) ||
+	if len(q) < len(k) || len(v) != len(k) || q[len(q)-1] != k[heads] || n.Args[1] == n.Args[2] || n.Args[0].Is(Slice) || n.Args[0].Rows != Tokens ||
 		!slices.Equal(q[:heads], k[:heads]) || !slices.Equal(v[:heads], k[:heads]) {
 		return Type{}, errors.New("it takes a dense q[heads group width] and two histories, [heads width] and [heads out]")
 	}
@@ -309,6 +357,6 @@ func verifyLayers(n *Node) error {
 			return fmt.Errorf("body %s must take and yield the types of the operands", b.Name)
 		}
 	}
-	return errors.Join(require(slices.EqualFunc(n.Args, n.Results, same), "its results must have the types of its operands"),
+	return cmp.Or(require(slices.EqualFunc(n.Args, n.Results, same), "its results must have the types of its operands"),
 		require(len(n.Schedule) > 0 && slices.Max(n.Schedule) < len(n.Bodies), "its schedule must name its bodies"))
 }
