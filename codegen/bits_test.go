@@ -40,13 +40,16 @@ func TestRandomDefinitions(t *testing.T) {
 	}
 }
 
-// synthesize makes a model of three layers from the statements of an architecture.
+// architecture gives statements a shape of three layers, called trial.
+func architecture(body string) string {
+	return "import \"lib\"\narch trial {\n" + body + "\nshape \"trial\" {\n" +
+		"$block_count = 3; $vocab_size = 270; $embedding_length = 32; $attention.layer_norm_rms_epsilon = 1e-4; @ssm_a = -0.2 }\n}\n"
+}
+
 func synthesize(t *testing.T, body, matrices string) *model.Model {
 	t.Helper()
 	path := filepath.Join(t.TempDir(), "trial.arch")
-	text := "import \"lib\"\narch trial {\n" + body + "\nshape \"trial\" {\n" +
-		"$block_count = 3; $vocab_size = 270; $embedding_length = 32; $attention.layer_norm_rms_epsilon = 1e-4; @ssm_a = -0.2 }\n}\n"
-	testkit.Check(t, os.WriteFile(path, []byte(text), 0o600))
+	testkit.Check(t, os.WriteFile(path, []byte(architecture(body)), 0o600))
 	library := testkit.Library(t, path)
 	return testkit.Open(t, library, testkit.Synth(t, library, "trial", matrices))
 }

@@ -9,6 +9,9 @@ import (
 	"github.com/sinter/sinter/kernels/cpu"
 )
 
+// mostFused bounds the ops in a loop. Saving one more store would gain little.
+const mostFused = 32
+
 func computes(n *ir.Node) bool { return kir.Functions[string(n.Op)] > 0 || n.Op.Reduces() }
 
 // domain lists the axes that a loop ending in this node runs over within a tile. Its kernel takes the
@@ -43,7 +46,7 @@ func (r *region) fuse() map[*ir.Node][]*ir.Node {
 		if first != nil && computes(first) && !n.Op.Reduces() {
 			own, theirs := r.domain(n), r.domain(first).Without(unit)
 			larger := append([]*ir.Node{n}, groups[first]...)
-			if own.Within(theirs) && theirs.Within(own) && r.formula(larger).Pointers() <= cpu.MaxPointers {
+			if len(larger) <= mostFused && own.Within(theirs) && theirs.Within(own) && r.formula(larger).Pointers() <= cpu.MaxPointers {
 				rootOf[n], groups[first] = first, larger
 				continue
 			}

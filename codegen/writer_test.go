@@ -343,7 +343,7 @@ func (w *writer) assign(to *variable) {
 	if v.bound <= to.bound {
 		forms = append(forms, "%s = %s", "%s = %s")
 	}
-	if len(v.axes) < len(to.axes) { // a bare copy would lose axes that later lines count on
+	if len(v.axes) < len(to.axes) || v.fixed { // a bare copy would lose axes or rows that later lines count on
 		forms = forms[:4]
 	}
 	w.line(oneOf(w, forms...), to.name, v.name)
@@ -404,6 +404,6 @@ func (w *writer) loop(length int) {
 	w.line("}")
 	w.states = outer
 	for _, v := range append(carried, w.x) {
-		v.used, v.heavy = false, true
+		v.used, v.stateful, v.heavy = false, true, true
 	}
 }

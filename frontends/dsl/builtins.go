@@ -80,7 +80,7 @@ func join(w *lowering, args []any) any {
 	a := w.axis(args[0])
 	views := w.views(a)
 	if len(views) != len(args)-1 {
-		w.fail("%s has %d parts, but %d are given", a.declared, len(views), len(args)-1)
+		w.fail("%s has %d parts, not %d; give one value for each", a.declared, len(views), len(args)-1)
 	}
 	var parts []*ir.Value
 	var others ir.Axes
@@ -99,7 +99,11 @@ func rotate(w *lowering, args []any) any {
 		w.fail("rotate takes an angle for each pair, and then halves or pairs")
 	}
 	turned := angle.Axes[len(angle.Axes)-1]
+	w.having(x, append(angle.Axes.Without(turned), a)...)
 	if 2*turned.Size > a.Size {
+		if !w.ofModel(a) && !w.ofModel(turned) {
+			w.fail("%d pairs do not fit in %s, which has %d elements; use fewer angles", turned.Size, a.Name, a.Size)
+		}
 		panic(w.mismatch("it rotates %d elements of %s, which has only %d; the file may be damaged", 2*turned.Size, a.Name, a.Size))
 	}
 	step, partner := 1, turned.Size
@@ -137,7 +141,7 @@ func past(w *lowering, args []any) any {
 	}
 	window := w.number(args[1])
 	if window != math.Trunc(window) || window < 0 || window > math.MaxInt32 {
-		panic(w.mismatch("it gives a window of %g positions; the file may be damaged", window))
+		w.refuse(window, "a whole number of positions for a window")
 	}
 	return &history{x, int(window)}
 }

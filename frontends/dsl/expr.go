@@ -3,7 +3,6 @@ package dsl
 import (
 	"fmt"
 	"math"
-	"slices"
 	"strings"
 
 	"github.com/sinter/sinter/ir"
@@ -26,7 +25,7 @@ func describe(v any) string {
 	case string:
 		return fmt.Sprintf("%.60q", v)
 	case *ir.Value:
-		return "a tensor " + v.Type.String()
+		return "a tensor " + v.String()
 	case *axis:
 		return "the axis " + v.Name
 	case ir.Axes:
@@ -50,9 +49,7 @@ func (w *lowering) evalAll(list []*expr, s *scope) []any {
 }
 
 func (w *lowering) eval(e *expr, s *scope) any {
-	if w.steps++; w.steps > maxSteps {
-		w.fail("the definition takes over %d steps to lower; simplify it", maxSteps)
-	}
+	w.spend(1 + len(e.Rest)/8) // split reads the whole chain
 	if c := e.Choice; c != nil {
 		if w.truth(w.eval(c.Test, s)) {
 			return w.eval(c.Then, s)
@@ -77,26 +74,6 @@ func (w *lowering) eval(e *expr, s *scope) any {
 	a, b := w.eval(left, s), w.eval(right, s)
 	w.pos = op.Pos
 	return w.binary(op.Op, a, b)
-}
-
-// try returns nil if evaluation meets a key or tensor that the model lacks.
-func (w *lowering) try(evaluate func() any) any {
-	w.probing++
-	defer func() {
-		w.probing--
-		if r := recover(); r != nil {
-			if err, ok := r.(*Error); !ok || !err.missing {
-				panic(r)
-			}
-		}
-	}()
-	return evaluate()
-}
-
-func (w *lowering) lacks(what string) {
-	err := w.mismatch("it lacks %s, which %s needs; the file may be incomplete or of another variant", what, w.def.arch.Names[0])
-	err.missing = true
-	panic(err)
 }
 
 func (w *lowering) operand(o *operand, s *scope) any {
@@ -185,14 +162,17 @@ func (w *lowering) name(name string, s *scope) any {
 	case "none":
 		w.lacks("a value")
 	}
-	w.fail("%s is not defined", name)
+	w.fail("%s is not defined; assign it first, or import the file that has it", name)
 	return nil
 }
 
 func (w *lowering) truth(v any) bool {
 	b, ok := v.(bool)
 	if !ok {
-		w.fail("expected true or false, found %s", describe(v))
+		if x, isNumber := v.(float64); isNumber && w.keyOf[x] != w.lastKey {
+			delete(w.keyOf, x) // many keys are small numbers, so this one is equal by chance
+		}
+		w.refuse(v, "true or false")
 	}
 	return b
 }
@@ -213,7 +193,7 @@ func static(v any) (float64, bool) {
 func (w *lowering) number(v any) float64 {
 	x, ok := static(v)
 	if !ok {
-		w.fail("expected a number, found %s", describe(v))
+		w.refuse(v, "a number")
 	}
 	return x
 }
@@ -224,155 +204,14 @@ func (w *lowering) binary(op string, a, b any) any {
 	if name, ok := operators[op]; ok {
 		return w.function(name, a, b)
 	}
-	if op == "==" || op == "!=" {
-		switch a.(type) {
-		case string, bool:
-			return (a == b) == (op == "==")
-		}
+	_, aNumber := static(a)
+	_, bNumber := static(b)
+	if (op == "==" || op == "!=") && (isScalar(a) && !aNumber || isScalar(b) && !bNumber) {
+		return (a == b) == (op == "==")
 	}
 	x, y := w.number(a), w.number(b)
 	if op == "%" {
-		return math.Mod(x, y)
+		return w.finite(math.Mod(x, y), op, x, y)
 	}
 	return map[string]bool{"==": x == y, "!=": x != y, "<": x < y, ">": x > y, "<=": x <= y, ">=": x >= y}[op]
-}
-
-// lazyAxis is an axis whose size is worked out when it is used, and again for each layer.
-type lazyAxis struct {
-	*axisDecl
-	scope *scope
-}
-
-type axisKey struct {
-	*lazyAxis
-	layer int
-}
-
-type axis struct {
-	ir.Axis
-	declared string    // its name in the definition
-	key      string    // the metadata that it came from
-	parts    [][]*axis // of an axis that is several others end to end
-}
-
-func (w *lowering) resolve(lazy *lazyAxis) *axis {
-	key := axisKey{lazy, w.layer}
-	if a, seen := w.axes[key]; a != nil {
-		return a
-	} else if seen {
-		w.fail("the axis %s is defined by itself", lazy.Name)
-	}
-	w.axes[key] = nil
-	pos, firstKey, restore := w.pos, w.firstKey, w.source.canonical()
-	defer func() {
-		w.pos, w.firstKey = pos, firstKey
-		if restore(); w.axes[key] == nil {
-			delete(w.axes, key)
-		}
-	}()
-
-	a, size := &axis{declared: lazy.Name}, 0.0
-	if w.pos, w.firstKey = lazy.Pos, ""; lazy.Size != nil {
-		size = w.number(w.eval(lazy.Size, lazy.scope))
-	}
-	for _, part := range lazy.Parts {
-		axes := w.axisList(part.Axes, lazy.scope)
-		a.parts, size = append(a.parts, axes), size+float64(w.fitting(plainAxes(axes)).Size())
-	}
-	if w.pos, a.key = lazy.Pos, w.firstKey; size != math.Trunc(size) || size < 1 || size > ir.MaxElements {
-		panic(w.mismatch("its metadata gives %s, which must be a whole number from 1 to %d; the file may be damaged", a.explain(size), ir.MaxElements))
-	}
-	a.Axis = w.intern(lazy.Name, int(size))
-	w.axes[key] = a
-	return a
-}
-
-// intern gives each size of an axis a name of its own in the IR.
-func (w *lowering) intern(name string, size int) ir.Axis {
-	if name == string(ir.Tokens) || name == string(ir.Asked) || strings.Contains(name, ".") {
-		w.fail("an axis cannot be called %s", name)
-	}
-	if !slices.Contains(w.sizes[name], size) {
-		w.sizes[name] = append(w.sizes[name], size)
-	}
-	if size != w.sizes[name][0] {
-		return w.intern(fmt.Sprintf("%s_%d", name, size), size)
-	}
-	return ir.Axis{Name: name, Size: size}
-}
-
-func (a *axis) explain(size float64) string {
-	text := fmt.Sprintf("%s=%.10g", a.declared, size)
-	if a.key != "" {
-		text += " (" + a.key + ")"
-	}
-	return text
-}
-
-func (w *lowering) axis(v any) *axis {
-	a, ok := v.(*axis)
-	if !ok {
-		w.fail("expected an axis, found %s", describe(v))
-	}
-	return a
-}
-
-func (w *lowering) axisList(names []string, s *scope) (axes []*axis) {
-	for _, name := range names {
-		axes = append(axes, w.axis(w.name(name, s)))
-	}
-	return axes
-}
-
-func plainAxes(axes []*axis) ir.Axes {
-	plain := ir.Axes{}
-	for _, a := range axes {
-		plain = append(plain, a.Axis)
-	}
-	return plain
-}
-
-func (w *lowering) fitting(axes ir.Axes) ir.Axes {
-	if !axes.Fits() {
-		w.fail("[%s] repeats an axis or has over %d elements", axes, ir.MaxElements)
-	}
-	return axes
-}
-
-// key reads metadata. An array is indexed by layer; outside the loop all its elements must agree.
-func (w *lowering) key(name string) any {
-	pos := w.pos
-	v, label := w.source.key(name)
-	if w.pos = pos; v == nil {
-		w.lacks("the key " + label)
-	}
-	if w.firstKey == "" {
-		w.firstKey = label
-	}
-	if list, ok := v.([]any); ok {
-		switch {
-		case w.layer >= len(list) || len(list) == 0:
-			panic(w.mismatch("%s has %d elements, but needs one for each layer; the file may be damaged", label, len(list)))
-		case w.layer != noLayer:
-			v = list[w.layer]
-		case slices.ContainsFunc(list, func(x any) bool { return !isScalar(x) || x != list[0] }):
-			panic(w.mismatch("%s differs from layer to layer, which %s does not allow for", label, w.def.arch.Names[0]))
-		default:
-			v = list[0]
-		}
-	}
-	if !isScalar(v) {
-		panic(w.mismatch("%s must be a finite number, a string, or true or false", label))
-	}
-	return v
-}
-
-func isScalar(v any) bool {
-	switch v := v.(type) {
-	case float64:
-		return !math.IsNaN(v) && !math.IsInf(v, 0)
-	case string, bool:
-		return true
-	}
-	return false
 }

@@ -36,12 +36,13 @@ func ParseFormat(name, text string) (format *kir.Format, err error) {
 }
 
 type declaration struct {
-	file   *sourceFile
-	pos    lexer.Position
-	axes   map[string]int
-	fields map[string]bitField
-	names  map[string]*expr
-	bits   int
+	file         *sourceFile
+	pos          lexer.Position
+	axes         map[string]int
+	fields       map[string]bitField
+	names        map[string]*expr
+	bits         int
+	steps, depth int
 }
 
 // bitField is an array of numbers in a block. Its element at an index starts at bit at + Σ index·stride.
@@ -67,10 +68,22 @@ type (
 	index map[string]int
 )
 
+// Limits on a declaration, far above what a block of 256 weights needs.
+const (
+	maxBlockBits   = 1 << 16
+	maxFormatSteps = 100_000
+)
+
 var floatKinds = map[string]kir.FloatKind{"f32": kir.F32, "f16": kir.F16, "bf16": kir.BF16}
 
 func (d *declaration) fail(format string, args ...any) {
 	panic(d.file.errorAt(d.pos, fmt.Sprintf(format, args...)))
+}
+
+func (d *declaration) spend() {
+	if d.steps++; d.steps > maxFormatSteps || d.depth > maxNesting {
+		d.fail("the format is too large, or a name is defined by itself")
+	}
 }
 
 func (d *declaration) statement(s *statement, f *kir.Format) {
@@ -94,8 +107,8 @@ func (d *declaration) statement(s *statement, f *kir.Format) {
 }
 
 func (d *declaration) size(axis string) int {
-	if d.axes[axis] < 1 {
-		d.fail("%s is not an axis", axis)
+	if d.axes[axis] < 1 || d.axes[axis] > maxBlockBits {
+		d.fail("%s is not an axis of 1 to %d elements", axis, maxBlockBits)
 	}
 	return d.axes[axis]
 }
@@ -105,6 +118,7 @@ func (d *declaration) size(axis string) int {
 func (d *declaration) layout(fields []*field, prefix string, at int, outer map[string]int) (size int) {
 	for _, f := range fields {
 		d.pos = f.Pos
+		d.spend()
 		width := d.layout(f.Fields, prefix+f.Name+".", 0, nil)
 		if f.Fields == nil {
 			width = d.width(f.Type)
@@ -112,7 +126,9 @@ func (d *declaration) layout(fields []*field, prefix string, at int, outer map[s
 		strides, total := map[string]int{}, width
 		maps.Copy(strides, outer)
 		for _, axis := range slices.Backward(f.Axes) {
-			strides[axis], total = total, total*d.size(axis)
+			if strides[axis], total = total, total*d.size(axis); total > maxBlockBits {
+				d.fail("%s has over %d bits; declare one block only", f.Name, maxBlockBits)
+			}
 		}
 		d.layout(f.Fields, prefix+f.Name+".", at+size, strides)
 		d.fields[prefix+f.Name] = bitField{f.Type, width, at + size, strides}
@@ -152,7 +168,7 @@ func asInteger(sum []product) (integer, bool) {
 func (n integer) sum() []product { return []product{{ints: []integer{n}}} }
 
 func (d *declaration) constant(e *expr) int {
-	n, ok := asInteger(d.eval(e, nil))
+	n, ok := asInteger(d.eval(e, index{}))
 	if !ok || n.bits != nil {
 		d.fail("expected a whole number")
 	}
@@ -160,6 +176,9 @@ func (d *declaration) constant(e *expr) int {
 }
 
 func (d *declaration) eval(e *expr, at index) []product {
+	d.depth++
+	defer func() { d.depth-- }()
+	d.spend()
 	if d.pos = e.Pos; e.Choice != nil {
 		d.fail("a format cannot use if; use stack(axis, ...)")
 	}
@@ -234,7 +253,7 @@ func (d *declaration) operand(o *operand, at index) []product {
 
 func (d *declaration) at(at index, axis string) int {
 	i, ok := at[axis]
-	if !ok || i >= d.size(axis) {
+	if !ok || i < 0 || i >= d.size(axis) {
 		d.fail("the value has no such index of %s", axis)
 	}
 	return i
@@ -246,6 +265,9 @@ func (d *declaration) read(f bitField, at index) []product {
 		first += d.at(at, axis) * stride
 	}
 	if kind, ok := floatKinds[f.kind]; ok {
+		if first%8 != 0 {
+			d.fail("a float must start at a whole byte")
+		}
 		return []product{{floats: []kir.Float{{Kind: kind, At: first / 8}}}}
 	}
 	n := integer{signed: f.kind[0] == 'i'}
@@ -261,6 +283,10 @@ func (d *declaration) normalForm(f *kir.Format, weights [][]product) {
 	f.Block, f.Group, f.Bytes = len(weights), len(weights), d.bits/8
 	if len(first) > 2 || len(first[0].floats) != 1 || first[0].negative || len(first[0].ints) > 2 || d.bits%8 != 0 {
 		d.fail(form)
+	}
+	alike := func(a, b product) bool { return a.negative == b.negative && len(a.ints) == len(b.ints) }
+	if slices.ContainsFunc(weights, func(w []product) bool { return !slices.EqualFunc(w, first, alike) }) {
+		d.fail("the value must have the same form for every weight of a block")
 	}
 	column := func(term, factor, every int) *kir.Ints {
 		n := first[term].ints[factor]

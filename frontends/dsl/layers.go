@@ -4,8 +4,9 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"math"
 	"slices"
-	"strings"
+	"strconv"
 
 	"github.com/sinter/sinter/ir"
 )
@@ -16,9 +17,12 @@ func (w *lowering) layers(loop *forLoop, s *scope) {
 		w.fail("an architecture has one loop, over its layers, and it is not inside a def")
 	}
 	pos := w.pos
-	count := w.axis(w.eval(loop.Count, s)).Size
-	if w.pos = pos; count > maxLayers {
-		panic(w.mismatch("it has %d layers, and the limit is %d; the file may be damaged", count, maxLayers))
+	over := w.axis(w.eval(loop.Count, s))
+	count := over.Size
+	if w.pos = pos; count > maxLayers && over.ofModel {
+		panic(w.mismatch("its metadata gives %s, and the limit is %d layers; the file may be damaged", over.explain(float64(count)), maxLayers))
+	} else if count > maxLayers {
+		w.fail("the loop has %d layers, and the limit is %d", count, maxLayers)
 	}
 	w.model.Layers = count
 
@@ -31,23 +35,14 @@ func (w *lowering) layers(loop *forLoop, s *scope) {
 		}
 	}
 	if carried == nil {
-		w.fail("the loop changes no variable that was set before it")
+		w.fail("the loop changes no variable that was set before it; assign to one, as in x += ...")
 	}
 
-	main, known := w.body, map[string]int{}
+	main, kinds := w.body, layerKinds{node: n, written: map[string]int{}, tidied: map[string]int{}}
 	for w.layer = 0; w.layer < count; w.layer++ {
 		w.body = &ir.Body{}
 		w.layerBody(loop, s, carried, n.Args)
-		key := structure(w.body)
-		index, ok := known[key]
-		if ok {
-			mergeFormats(n.Bodies[index], w.body)
-		} else {
-			index, known[key] = len(n.Bodies), len(n.Bodies)
-			w.body.Name = main.NewName(cmp.Or(w.body.Name, "layer"))
-			n.Bodies = append(n.Bodies, w.body)
-		}
-		n.Schedule = append(n.Schedule, index)
+		n.Schedule = append(n.Schedule, kinds.indexOf(w, main))
 	}
 	w.body, w.layer = main, noLayer
 	w.place(n)
@@ -70,12 +65,41 @@ func (w *lowering) layerBody(loop *forLoop, outer *scope, carried []string, init
 	for i, name := range carried {
 		x := w.tensor(s.vars[name])
 		if !x.Axes.Within(initial[i].Axes) {
-			w.fail("%s enters a layer as %s and leaves it as %s", name, initial[i].Type, x.Type)
+			w.fail("%s enters a layer as %s and leaves it as %s; give it all those axes before the loop", name, initial[i].Type, x.Type)
 		}
 		w.body.Yield = append(w.body.Yield, w.perToken(x, initial[i].Axes))
 	}
 	w.closeStates(s)
+}
+
+// layerKinds finds, by their structure, the bodies that the loop already has.
+type layerKinds struct {
+	node    *ir.Node
+	written map[string]int // as lowered, with formats. Most layers match here, and are never finished.
+	tidied  map[string]int
+	nodes   int
+}
+
+// indexOf gives the place of the current body among the loop's, which it joins if it is new.
+func (k *layerKinds) indexOf(w *lowering, main *ir.Body) int {
+	written := structure(w.body, true)
+	if index, ok := k.written[written]; ok {
+		return index
+	}
 	w.finishBody()
+	tidied := structure(w.body, false)
+	index, ok := k.tidied[tidied]
+	if ok {
+		mergeFormats(k.node.Bodies[index], w.body)
+	} else {
+		index, w.body.Name = len(k.node.Bodies), main.NewName(cmp.Or(w.body.Name, "layer"))
+		k.node.Bodies = append(k.node.Bodies, w.body)
+		if k.nodes += len(ir.Owners(w.body.Nodes)); k.nodes > maxNodes {
+			w.fail("the layers that differ have over %d operations together; keep what differs in a weight", maxNodes)
+		}
+	}
+	k.written[written], k.tidied[tidied] = index, index
+	return index
 }
 
 func assigned(b *block) []string {
@@ -101,42 +125,51 @@ func assigned(b *block) []string {
 	return slices.Sorted(maps.Keys(names))
 }
 
-// structure is equal for two bodies that compute the same thing. Formats count only through the
-// size of a matrix's blocks, which decides how its operand is rounded.
-func structure(b *ir.Body) string {
-	var key strings.Builder
-	ids := map[*ir.Value]int{}
+// structure is equal for two bodies that compute the same thing. Unless formats is set, those count
+// only through the size of a matrix's blocks, which decides how its operand is rounded.
+func structure(b *ir.Body, formats bool) string {
+	var key []byte
+	add := func(word string, number int) {
+		key = strconv.AppendInt(append(append(append(key, ' '), word...), ':'), int64(number), 10)
+	}
+	ids := make(map[*ir.Value]int, len(b.Nodes))
 	use := func(values []*ir.Value) {
 		for _, v := range values {
 			if id, local := ids[v]; local {
-				fmt.Fprint(&key, " %", id)
+				add("%", id)
 			} else {
-				fmt.Fprint(&key, " ^", v.Name, v.Number)
+				add(v.Name, int(math.Float32bits(v.Number)))
 			}
 		}
 	}
 	define := func(values []*ir.Value) {
 		for _, v := range values {
 			ids[v] = len(ids)
-			key.WriteString(v.Type.String())
+			add(string(v.Rows), len(v.Axes))
+			for _, a := range v.Axes {
+				add(a.Name, a.Size)
+			}
 		}
 	}
 	define(b.Params)
 	for n := range ir.Leaves(b.Nodes...) {
 		bare := *n
 		bare.Weights = nil
-		fmt.Fprint(&key, "\n", n.Op, " ", bare.Attributes())
+		add(string(n.Op), len(n.Args))
+		key = append(key, bare.Attributes()...)
 		for _, weight := range n.Weights {
-			fmt.Fprint(&key, " @", weight.Name, weight.PerLayer, weight.Out, weight.In)
-			if n.Op == ir.Matmul {
-				fmt.Fprint(&key, weight.Formats[0].Block)
+			key = fmt.Append(key, " @", weight.Name, " ", weight.PerLayer, weight.Out.Size())
+			if f := weight.Formats[0]; formats {
+				add(f.Name, 0)
+			} else if n.Op == ir.Matmul {
+				add("block", f.Block)
 			}
 		}
 		use(n.Args)
 		define(n.Results)
 	}
 	use(b.Yield)
-	return key.String()
+	return string(key)
 }
 
 func mergeFormats(into, from *ir.Body) {

@@ -14,6 +14,7 @@ const (
 	maxLayers     = 1024
 	maxSteps      = 2_000_000
 	maxBodyNodes  = 2000
+	maxNodes      = 50_000 // in all bodies together
 	maxBodyStates = 32
 	maxCallDepth  = 64
 	noLayer       = -1
@@ -93,12 +94,19 @@ type lowering struct {
 	named     map[*ir.Value]bool
 	calls     []*def
 	steps     int
+	resolving int // depth of axes defined by axes
 	probing   int // depth of ?? and has
 
 	axes     map[axisKey]*axis
 	sizes    map[string][]int // the sizes that each axis name has had
 	firstKey string           // the first key read for the axis being evaluated
+	declared map[ir.Axis]*axis
 	ignored  ignoreList
+
+	// What came from the model, so that a fault of its file is not laid on the definition.
+	keyOf      map[any]string // the last key that had a value
+	lastKey    string
+	modelReads int
 }
 
 func (l *Library) lower(d definition, origin string, open func(*lowering) source) (model *Model, err error) {
@@ -108,6 +116,7 @@ func (l *Library) lower(d definition, origin string, open func(*lowering) source
 		model: &Model{Program: &ir.Program{Name: d.arch.Names[0], Main: &ir.Body{Name: "main"}}, tensors: map[tensorKey]ir.Tensor{}},
 		files: map[string]*sourceFile{}, global: newScope(nil), tables: map[string]*section{},
 		named: map[*ir.Value]bool{}, axes: map[axisKey]*axis{}, sizes: map[string][]int{},
+		declared: map[ir.Axis]*axis{}, keyOf: map[any]string{},
 	}
 	w.body = w.model.Program.Main
 	preamble := w.declareFile(d.file)
@@ -117,7 +126,7 @@ func (l *Library) lower(d definition, origin string, open func(*lowering) source
 	frame := newScope(w.global)
 	w.run(append(preamble, statements...), frame)
 	logits, ok := frame.vars["logits"]
-	if !ok {
+	if w.pos = d.arch.Pos; !ok {
 		w.fail("the architecture must assign to logits")
 	}
 	w.hint = "logits"
@@ -138,6 +147,13 @@ func (l *Library) lower(d definition, origin string, open func(*lowering) source
 	return w.model, nil
 }
 
+// spend bounds the time and memory that any definition can take.
+func (w *lowering) spend(steps int) {
+	if w.steps += steps; w.steps > maxSteps {
+		w.fail("the definition takes over %d steps to lower; simplify it", maxSteps)
+	}
+}
+
 // fail reports a fault in the definition.
 func (w *lowering) fail(format string, args ...any) {
 	file := w.files[w.pos.Filename]
@@ -153,7 +169,7 @@ func (w *lowering) fail(format string, args ...any) {
 
 // failAt reports a fault in the statement that a node came from.
 func (w *lowering) failAt(s ir.Source, format string, args ...any) {
-	line := w.def.file.line(s.Line)
+	line := w.def.file.line(s.Line) // sources are always in that file
 	w.pos = lexer.Position{Filename: s.File, Line: s.Line, Column: 1 + len(line) - len(strings.TrimLeft(line, " \t"))}
 	w.statement = w.pos
 	w.fail(format, args...)
@@ -238,6 +254,7 @@ func (w *lowering) run(statements []*statement, s *scope) any {
 
 func (w *lowering) execute(st *statement, s *scope) any {
 	w.pos = st.Pos
+	w.spend(1 + len(st.Axes))
 	switch {
 	case st.Axes != nil:
 		for _, decl := range st.Axes {
@@ -316,11 +333,12 @@ func (w *lowering) assign(a *assignment, s *scope) {
 		values = parts
 	}
 	if w.pos = pos; len(values) != len(a.Targets) {
-		w.fail("%d names are given %d values", len(a.Targets), len(values))
+		w.fail("the left side has %d and the right %d; give one value for each name", len(a.Targets), len(values))
 	}
 	for i, t := range a.Targets {
-		if _, isAxis := s.lookup(t.Name).(*lazyAxis); isAxis || t.Axes != nil || strings.ContainsAny(t.Name, "$@") {
-			w.fail("%s cannot be assigned to here; choose a plain name that is not an axis", t.Name)
+		w.checkName(t.Name, s)
+		if t.Axes != nil {
+			w.fail("%s takes its axes from its value; leave the brackets out", t.Name)
 		}
 		v := values[i]
 		if w.hint = t.Name; a.Op != "=" {
@@ -333,9 +351,15 @@ func (w *lowering) assign(a *assignment, s *scope) {
 	}
 }
 
+func (w *lowering) checkName(name string, s *scope) {
+	if _, isAxis := s.lookup(name).(*lazyAxis); isAxis || strings.ContainsAny(name, "$@") {
+		w.fail("%s cannot be assigned to here; choose a plain name that is not an axis", name)
+	}
+}
+
 func (w *lowering) apply(f *closure, args []any) any {
 	if len(args) != len(f.Params) {
-		w.fail("%s takes %d arguments, but is given %d", f.Name, len(f.Params), len(args))
+		w.fail("it is called as %s(%s)", f.Name, strings.Join(f.Params, ", "))
 	}
 	if slices.Contains(w.calls, f.def) || len(w.calls) == maxCallDepth {
 		w.fail("%s calls itself, or calls nest over %d deep; there is no recursion", f.Name, maxCallDepth)

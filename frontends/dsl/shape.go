@@ -53,6 +53,7 @@ func (s *shapeSource) load(table *section, using []*section) {
 	w := s.w
 	for _, st := range table.Body.Statements {
 		w.pos = st.Pos
+		w.spend(1 + len(using))
 		switch a, d := st.Assign, st.Directive; {
 		case d != nil && d.Kind == "with":
 			for _, e := range d.Args {

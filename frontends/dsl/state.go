@@ -7,8 +7,9 @@ import (
 )
 
 func (w *lowering) openState(t *target, s *scope) {
+	w.checkName(t.Name, s)
 	if _, taken := s.vars[t.Name]; taken {
-		w.fail("%s is already defined", t.Name)
+		w.fail("%s is already defined; give the state a name of its own", t.Name)
 	}
 	n := &ir.Node{Op: ir.State}
 	w.place(n)
@@ -22,7 +23,7 @@ func (w *lowering) closeStates(s *scope) {
 	for _, state := range s.states {
 		last := w.tensor(s.vars[state.name])
 		if !last.Axes.Within(state.first.Axes) {
-			w.fail("the state %s starts as %s and ends as %s", state.name, state.first.Type, last.Type)
+			w.failAt(state.first.Def.Source, "the state %s starts as %s and ends as %s; declare it with all those axes", state.name, state.first.Type, last.Type)
 		}
 		if last = w.perToken(last, state.first.Axes); last.Is(ir.State) {
 			last = w.copyTo(last, last.Axes, ir.Tokens) // its own cell may be overwritten first

@@ -1,19 +1,10 @@
 package dsl
 
 import (
-	"errors"
-	"fmt"
-	"strings"
 	"sync"
 
 	"github.com/alecthomas/participle/v2"
 	"github.com/alecthomas/participle/v2/lexer"
-)
-
-const (
-	maxSourceBytes     = 1 << 20
-	maxNesting         = 64
-	maxStatementTokens = 2048
 )
 
 // A file is a list of statements. The grammar is the same everywhere; each kind of block refuses
@@ -40,6 +31,7 @@ type statement struct {
 }
 
 type section struct {
+	Pos   lexer.Position
 	Kind  string   `parser:"@('arch' | 'format' | 'table' | 'shape' | 'from') 'hf'?"`
 	Names []string `parser:"@(Name | String) (',' @String)*"`
 	ID    uint32   `parser:"('=' @Number)?"`
@@ -167,10 +159,12 @@ func (e *expr) word() string {
 	}
 }
 
+const keywords = "and|arch|axis|bits|config|def|else|for|format|from|hf|if|ignore|import|in|layers|not|or|order|require|return|shape|shard|state|table|tensors|then|use|with"
+
 var tokens = lexer.MustSimple([]lexer.SimpleRule{
 	{Name: "space", Pattern: `[ \t\r]+|//[^\n]*`},
 	{Name: "End", Pattern: `[\n;]`},
-	{Name: "Keyword", Pattern: `(?:and|arch|axis|bits|config|def|else|for|format|from|hf|if|ignore|import|in|layers|not|or|order|require|return|shape|shard|state|table|tensors|then|use|with)\b`},
+	{Name: "Keyword", Pattern: `(?:` + keywords + `)\b`},
 	{Name: "Name", Pattern: `[A-Za-z_][\w.]*`},
 	{Name: "Key", Pattern: `\$[\w.]+`},
 	{Name: "Weight", Pattern: `@[\w.]+`},
@@ -182,93 +176,3 @@ var tokens = lexer.MustSimple([]lexer.SimpleRule{
 var grammar = sync.OnceValue(func() *participle.Parser[syntaxFile] {
 	return participle.MustBuild[syntaxFile](participle.Lexer(tokens), participle.UseLookahead(0))
 })
-
-// statementLexer decides where statements end. A line goes on inside brackets and after an operator
-// or a comma, and a closing brace or the end of the file ends a statement too.
-type statementLexer struct {
-	lexer.Lexer
-	last           lexer.Token
-	held           *lexer.Token
-	nesting, open  int
-	sinceStatement int
-}
-
-func (s *statementLexer) Next() (lexer.Token, error) {
-	if t := s.held; t != nil {
-		s.held = nil
-		return *t, nil
-	}
-	kinds := tokens.Symbols()
-	t, err := s.Lexer.Next()
-	for err == nil && t.Value == "\n" && (s.open > 0 || s.continues()) {
-		t, err = s.Lexer.Next()
-	}
-	if err != nil {
-		return t, err
-	}
-	switch t.Value {
-	case "(", "[":
-		s.open++
-	case ")", "]":
-		s.open--
-	case "{":
-		s.nesting++
-	case "}":
-		s.nesting--
-	}
-	if s.sinceStatement++; t.Type == kinds["End"] {
-		s.sinceStatement = 0
-	}
-	if s.open+s.nesting > maxNesting || s.sinceStatement > maxStatementTokens {
-		return t, participle.Errorf(t.Pos, "a statement may have %d tokens and nest %d deep; split it up", maxStatementTokens, maxNesting)
-	}
-	ended := s.last.Type == kinds["End"]
-	s.last = t
-	if (t.Value == "}" || t.EOF()) && !ended {
-		s.held = &t
-		return lexer.Token{Type: kinds["End"], Value: "\n", Pos: t.Pos}, nil
-	}
-	if t.Type == kinds["String"] {
-		t.Value = strings.Trim(t.Value, `"`)
-	}
-	return t, nil
-}
-
-func (s *statementLexer) continues() bool {
-	v := s.last.Value
-	return precedence[v] > 0 || v == "," || v == "|" || v == "then" || v == "else" || strings.HasSuffix(v, "=")
-}
-
-// sourceFile is a parsed file with its text, for messages.
-type sourceFile struct {
-	name       string
-	lines      []string
-	statements []*statement
-}
-
-func parse(name, text string) (*sourceFile, error) {
-	if len(text) > maxSourceBytes {
-		return nil, fmt.Errorf("%s: a definition may have at most %d bytes; is this the right file?", name, maxSourceBytes)
-	}
-	text = strings.TrimPrefix(text, "\ufeff")
-	file := &sourceFile{name: name, lines: strings.Split(text, "\n")}
-	raw, err := tokens.LexString(name, text)
-	if err != nil {
-		return nil, err
-	}
-	var tree *syntaxFile
-	stream, err := lexer.Upgrade(&statementLexer{Lexer: raw})
-	if err == nil {
-		tree, err = grammar().ParseFromLexer(stream)
-	}
-	if syntax, ok := errors.AsType[participle.Error](err); ok {
-		message, _, _ := strings.Cut(syntax.Message(), " (expected") // the grammar's own notation helps no reader
-		message = strings.NewReplacer(`token "\n"`, "end of line", `token "<EOF>"`, "end of file", "lexer: ", "").Replace(message)
-		return nil, file.errorAt(syntax.Position(), message)
-	}
-	if err != nil {
-		return nil, err
-	}
-	file.statements = tree.Statements
-	return file, nil
-}

@@ -9,9 +9,10 @@ import (
 
 // place appends a node to the current body.
 func (w *lowering) place(n *ir.Node) {
-	if len(w.body.Nodes) == maxBodyNodes {
+	if len(w.body.Nodes) >= maxBodyNodes {
 		w.fail("a layer may have %d operations; simplify it", maxBodyNodes)
 	}
+	w.spend(4) // a node costs about as much as that many expressions
 	if w.statement.Line > 0 {
 		n.Source = ir.Source{File: w.statement.Filename, Line: w.statement.Line, Text: w.def.file.statementText(w.statement.Line)}
 	}
@@ -45,7 +46,10 @@ func (w *lowering) tensor(v any) *ir.Value {
 	}
 	x, ok := static(v)
 	if !ok {
-		w.fail("expected a tensor or a number, found %s", describe(v))
+		w.refuse(v, "a tensor or a number")
+	}
+	if math.Abs(x) > math.MaxFloat32 {
+		w.refuse(x, "a number that fits in 32 bits")
 	}
 	return ir.Literal(float32(x))
 }
@@ -75,7 +79,7 @@ func (w *lowering) function(name string, args ...any) any {
 		}
 	}
 	if f := staticFunctions[name]; f != nil && len(numbers) == len(args) {
-		return f(numbers)
+		return w.finite(f(numbers), name, numbers...)
 	}
 	operands := make([]*ir.Value, len(args))
 	for i, v := range args {

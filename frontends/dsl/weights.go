@@ -121,6 +121,7 @@ func rowsOf(w *lowering, args []any) any {
 	if len(t.Shape) == 0 {
 		panic(w.mismatch("%s has no rows; the file may be damaged", t.Name))
 	}
+	w.modelReads++
 	return float64(t.Shape[0])
 }
 

@@ -1,0 +1,219 @@
+package dsl_test
+
+import (
+	"flag"
+	"fmt"
+	"io/fs"
+	"maps"
+	"math"
+	"math/rand/v2"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/sinter/sinter/archs"
+	"github.com/sinter/sinter/frontends/dsl"
+	"github.com/sinter/sinter/internal/testkit"
+	"github.com/sinter/sinter/kernels/formats"
+	"github.com/sinter/sinter/passes"
+)
+
+var mutations = flag.Int("mutations", 60, "how many times to damage each built-in file")
+
+func TestLayoutMakesNoDifference(t *testing.T) {
+	clean := inArch(`for i in layer {
+  if i == 0 { x *= 2 } else { x = sin(x) }  // a remark
+  x += if i == 1 then x * 3 else 1 + x
+}`)
+	graph := func(text string) string {
+		shape, err := lowerText(t, text)
+		testkit.Check(t, err)
+		return regexp.MustCompile(`(?m)^ *//.*\n`).ReplaceAllString(shape.Program.String(), "")
+	}
+	for name, text := range map[string]string{
+		"CRLF":                    strings.ReplaceAll(clean, "\n", "\r\n"),
+		"a byte-order mark":       "\ufeff" + clean,
+		"tabs":                    strings.ReplaceAll(clean, " ", "\t"),
+		"no final newline":        strings.TrimSpace(clean),
+		"a comment at the end":    clean + "// café",
+		"else on the next line":   strings.ReplaceAll(clean, " else", "\r\n\r\n  // why\r\n  else"),
+		"then on the next line":   strings.ReplaceAll(clean, " then", "\n  then"),
+		"braces on the next line": strings.ReplaceAll(clean, " {", "\n{"),
+		"an operator first":       strings.ReplaceAll(clean, " + ", "\n  + "),
+		"an operator last":        strings.ReplaceAll(clean, " + ", " +\n  "),
+	} {
+		t.Run(name, func(t *testing.T) {
+			if diff := cmp.Diff(graph(clean), graph(text)); diff != "" {
+				t.Error(diff)
+			}
+		})
+	}
+	utf16 := "\xff\xfe" + strings.Join(strings.Split(clean, ""), "\x00")
+	if _, err := lowerText(t, utf16); err == nil || !strings.Contains(err.Error(), "save the file as UTF-8") {
+		t.Errorf("UTF-16: got %v", err)
+	}
+}
+
+var wordPattern = regexp.MustCompile(`[$@]?[\w.]+|\S`)
+
+// damage mostly swaps a word for another of its kind, so that the text still parses.
+func damage(random *rand.Rand, text string) string {
+	spans := wordPattern.FindAllStringIndex(text, -1)
+	at := spans[random.IntN(len(spans))]
+	own, other := text[at[0]:at[1]], ""
+	for range 20 {
+		from := spans[random.IntN(len(spans))]
+		if other = text[from[0]:from[1]]; other[0]/32 == own[0]/32 {
+			break
+		}
+	}
+	with := []string{other, other, other, other, "", own + " " + other, "0", "268435456", `"text"`, "true"}
+	return text[:at[0]] + with[random.IntN(len(with))] + text[at[1]:]
+}
+
+func eachDamaged(t *testing.T, files fs.FS, pattern string, try func(name, text string) error) {
+	names, err := fs.Glob(files, pattern)
+	testkit.Check(t, err)
+	random, refused := rand.New(rand.NewPCG(1, 2)), 0
+	for _, name := range names {
+		whole, err := fs.ReadFile(files, name)
+		testkit.Check(t, err)
+		bare := regexp.MustCompile(`//.*|(?s)\n  from hf .*?\n  }\n`).ReplaceAllString(string(whole), "\n")
+		for range *mutations {
+			text := damage(random, bare)
+			if used := testkit.Allocated(func() { err = try(name, text) }); used > 256<<20 {
+				t.Errorf("this took %d MiB:\n%s", used>>20, text)
+			}
+			if err != nil && (strings.Contains(err.Error(), "body ") || strings.Count(err.Error(), "\n") > 3) {
+				t.Errorf("%v\nis no message for the author of:\n%s", err, text)
+			} else if err != nil {
+				refused++
+			}
+		}
+	}
+	if refused == 0 {
+		t.Error("no damage was noticed")
+	}
+}
+
+func TestDamagedDefinitions(t *testing.T) {
+	eachDamaged(t, archs.Files, "[^l]*.arch", func(name, text string) error {
+		library := testkit.Library(t, "")
+		if err := library.Override("my.arch", text); err != nil {
+			return err
+		}
+		shape, err := library.LowerShape(strings.TrimSuffix(name, ".arch")+"-tiny", "f32")
+		if err != nil {
+			return err
+		}
+		return passes.Apply(shape.Program, passes.All)
+	})
+}
+
+func TestDamagedFormats(t *testing.T) {
+	eachDamaged(t, formats.Files, "*.fmt", func(name, text string) error {
+		_, err := dsl.ParseFormat(name, text)
+		return err
+	})
+}
+
+func numbered(n int, format string) string {
+	var text strings.Builder
+	for i := range n {
+		fmt.Fprintf(&text, format+"\n", i, i+1)
+	}
+	return text.String()
+}
+
+func TestDefinitionsCannotRunAway(t *testing.T) {
+	for want, text := range map[string]string{
+		"is this the right file?": strings.Repeat("x = x\n", 30_000),
+		"nest 64 deep":            inArch("x = " + strings.Repeat("(", 1000)),
+		"may have 2048 tokens":    inArch("x = x" + strings.Repeat(" + 1", 2000)),
+		"steps to lower":          inArch(numbered(40, "def f%d(n) = f%d(n) + f%[2]d(n)") + "def f40(n) = n\nx += f0(1)"),
+		"to lower; simplify":      numbered(40, "table t%d { use t%d; use t%[2]d }") + "table t40 {}\n" + `arch trial { shape "trial" { use t0 } }`,
+		"calls nest over 64":      inArch(numbered(100, "def f%d(n) = f%d(n)") + "x += f0(1)"),
+		"over 64 deep":            inArch(numbered(100, "axis a%d = a%d") + "x += a0"),
+		"operations; simplify":    inArch(numbered(40, "def f%d(y) = f%d(f%[2]d(y))") + "def f40(y) = sin(y)\nx = f0(x)"),
+		"32 states and delays":    inArch(numbered(33, "state S%d[d]; S%[1]d += x * %d; x = S%[1]d")),
+		"operations together":     inArch("axis deep = 1000\nfor i in deep {\n" + strings.Repeat("x = sin(x + i)\n", 50) + "}"),
+		"the limit is 1024":       inArch("axis deep = 1025\nfor i in deep { x += 1 }"),
+	} {
+		if _, err := lowerText(t, text); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("got %v, want %q", err, want)
+		}
+	}
+}
+
+// header is a shape as a GGUF would hold it, with some keys changed.
+func header(t testing.TB, library *dsl.Library, name string, changes map[string]any) *dsl.File {
+	shape, err := library.LowerShape(name, "f32")
+	testkit.Check(t, err)
+	f := &dsl.File{Name: "m.gguf", Meta: maps.Clone(shape.Meta)}
+	for _, w := range shape.Weights {
+		f.Tensors = append(f.Tensors, dsl.Tensor{Name: w.Name, Shape: w.Shape, Format: w.Format.Name})
+	}
+	for key, value := range changes {
+		f.Meta[shape.Program.Name+"."+key] = value
+	}
+	return f
+}
+
+func TestAbsurdMetadataIsTheFilesFault(t *testing.T) {
+	library := testkit.Library(t, "")
+	for _, c := range []struct {
+		shape, key string
+		value      any
+	}{
+		{"llama", "attention.head_count", int64(0)},
+		{"llama", "attention.head_count", int64(5)},
+		{"llama", "attention.head_count_kv", int64(0)},
+		{"llama", "attention.head_count_kv", []int64{2}},
+		{"llama", "block_count", int64(2_000_000_000)},
+		{"llama", "block_count", int64(5000)},
+		{"llama", "block_count", int64(-1)},
+		{"llama", "block_count", 2.5},
+		{"llama", "block_count", "three"},
+		{"llama", "block_count", nil},
+		{"llama", "embedding_length", true},
+		{"llama", "embedding_length", []string{"256"}},
+		{"llama", "embedding_length", int64(1 << 28)},
+		{"llama", "attention.key_length", int64(1 << 28)},
+		{"llama", "attention.layer_norm_rms_epsilon", math.NaN()},
+		{"llama", "attention.layer_norm_rms_epsilon", "small"},
+		{"llama", "attention.layer_norm_rms_epsilon", 1e300},
+		{"llama", "rope.freq_base", math.Inf(1)},
+		{"llama", "rope.freq_base", "10000"},
+		{"llama", "rope.scaling.factor", "8"},
+		{"llama", "rope.dimension_count", int64(4096)},
+		{"llama", "rope.dimension_count", int64(3)},
+		{"gemma3", "attention.sliding_window", int64(-5)},
+		{"gemma3", "attention.sliding_window", "all"},
+		{"gemma3", "attention.sliding_window_pattern", int64(0)},
+		{"gemma3", "final_logit_softcapping", "none"},
+		{"qwen35", "full_attention_interval", int64(0)},
+		{"qwen35", "attention.recurrent_layers", int64(7)},
+		{"qwen35", "attention.recurrent_layers", []bool{true}},
+		{"qwen35", "ssm.conv_kernel", int64(1 << 27)},
+		{"qwen35", "ssm.state_size", int64(1 << 27)},
+	} {
+		_, err := library.LowerGGUF(header(t, library, c.shape+"-tiny", map[string]any{c.key: c.value}))
+		if err == nil || !strings.HasPrefix(err.Error(), "m.gguf: ") || !strings.Contains(err.Error(), c.shape+"."+c.key) {
+			t.Errorf("%s.%s = %v: want the file and the key named, got %v", c.shape, c.key, c.value, err)
+		}
+	}
+}
+
+func BenchmarkLowerAHundredLayers(b *testing.B) {
+	library := testkit.Library(b, "")
+	text, err := fs.ReadFile(archs.Files, "qwen35.arch")
+	testkit.Check(b, err)
+	testkit.Check(b, library.Override("deep.arch", strings.Replace(string(text), "$block_count = 64", "$block_count = 100", 1)))
+	f := header(b, library, "qwen3.5-27b", nil)
+	for b.Loop() {
+		_, err := library.LowerGGUF(f)
+		testkit.Check(b, err)
+	}
+}

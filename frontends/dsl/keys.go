@@ -1,0 +1,90 @@
+package dsl
+
+import (
+	"math"
+	"slices"
+)
+
+// key reads metadata. An array is indexed by layer; outside the loop all its elements must agree.
+func (w *lowering) key(name string) any {
+	pos, reads := w.pos, w.modelReads
+	v, label := w.source.key(name)
+	if w.pos = pos; v == nil {
+		w.lacks("the key " + label)
+	}
+	if w.modelReads++; w.firstKey == "" {
+		w.firstKey = label
+	}
+	if list, ok := v.([]any); ok {
+		switch {
+		case w.layer >= len(list) || len(list) == 0:
+			panic(w.mismatch("%s has %d elements, but needs one for each layer; the file may be damaged", label, len(list)))
+		case w.layer != noLayer:
+			v = list[w.layer]
+		case slices.ContainsFunc(list, func(x any) bool { return !isScalar(x) || x != list[0] }):
+			panic(w.mismatch("%s differs from layer to layer, which %s does not allow for", label, w.def.arch.Names[0]))
+		default:
+			v = list[0]
+		}
+	}
+	if !isScalar(v) {
+		panic(w.mismatch("%s must be a finite number, a string, or true or false; the file may be damaged", label))
+	}
+	if w.modelReads == reads+1 || w.keyOf[v] == "" { // else a rule read it, under config.json's own name
+		w.keyOf[v] = label
+	}
+	w.lastKey = w.keyOf[v]
+	return v
+}
+
+func isScalar(v any) bool {
+	switch v := v.(type) {
+	case float64:
+		return !math.IsNaN(v) && !math.IsInf(v, 0)
+	case string, bool:
+		return true
+	}
+	return false
+}
+
+// try returns nil if evaluation meets a key or tensor that the model lacks.
+func (w *lowering) try(evaluate func() any) any {
+	w.probing++
+	defer func() {
+		w.probing--
+		if r := recover(); r != nil {
+			if err, ok := r.(*Error); !ok || !err.missing {
+				panic(r)
+			}
+		}
+	}()
+	return evaluate()
+}
+
+func (w *lowering) lacks(what string) {
+	err := w.mismatch("it lacks %s, which %s needs; the file may be incomplete or of another variant", what, w.def.arch.Names[0])
+	err.missing = true
+	panic(err)
+}
+
+// refuse reports a value that cannot be used. The fault is the model's if one of its keys gave the value.
+func (w *lowering) refuse(v any, wanted string) {
+	if isScalar(v) && w.keyOf[v] != "" {
+		panic(w.mismatch("%s is %s, but %s needs %s; the file may be damaged", w.keyOf[v], describe(v), w.def.arch.Names[0], wanted))
+	}
+	w.fail("expected %s, found %s", wanted, describe(v))
+}
+
+// finite refuses arithmetic on numbers that has no answer, such as a division by zero.
+func (w *lowering) finite(result float64, op string, operands ...float64) float64 {
+	if isScalar(result) {
+		return result
+	}
+	for _, x := range slices.Backward(operands) {
+		if w.keyOf[x] != "" {
+			w.refuse(x, "a number for which "+op+" is finite")
+		}
+	}
+	w.fail("%s of %v is not a finite number", op, operands)
+	return 0
+}
