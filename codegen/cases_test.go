@@ -3,6 +3,7 @@ package codegen_test
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/sinter/sinter/ir"
@@ -72,6 +73,10 @@ func TestCorners(t *testing.T) {
 	}
 }
 
+func TestARingWrapsAround(t *testing.T) {
+	checkBits(t, synthesize(t, around(`x += attend(x, past(x, 5), past(sin(x), 5), d)`), "f32"), 0, 3*ir.Segment)
+}
+
 const deltaNet = `axis kh = 2, r = 2, dk = 24, dv = 16, mix = kh dk | kh dk | r kh dv, tap = 4
 	def unit(x) = x / max(sqrt(sum(x * x, dk)), 1e-6)
 	def mixer(h) {
@@ -109,13 +114,26 @@ var mixers = map[string]string{
 		`state z[kh dk]; z = z * 0.9 + k * k; S = S * 0.9 + k * v * beta; q /= sum(z, dk) + 1`),
 }
 
+const layersOfMixers = `
+	x = @token_embd[vocab=token, d]
+	for i in layer { x += mixer(rms(x, @attn_norm[d])) }
+	logits = head(x)`
+
+// With one group, what the heads share stays outside the state's scan, or one worker would have it all.
+func TestAStateOfOneGroupStaysParallel(t *testing.T) {
+	m := synthesize(t, strings.Replace(mixers["mamba2"], "group = 2", "group = 1", 1)+layersOfMixers, "q8_0")
+	for leaf, scan := range ir.Owners(after(t, m, everyPass).Program.Bodies()[1].Nodes) {
+		if leaf.Op == ir.State && scan.Parallel.Size() < 2 {
+			t.Errorf("the state's scan is parallel along [%s]", scan.Parallel)
+		}
+	}
+	checkBits(t, m, 1, 11)
+}
+
 func TestRecurrencesFuseToOneScan(t *testing.T) {
 	for name, mixer := range mixers {
 		t.Run(name, func(t *testing.T) {
-			m := synthesize(t, mixer+`
-				x = @token_embd[vocab=token, d]
-				for i in layer { x += mixer(rms(x, @attn_norm[d])) }
-				logits = head(x)`, "q8_0")
+			m := synthesize(t, mixer+layersOfMixers, "q8_0")
 			var steps []ir.Op
 			for _, n := range after(t, m, everyPass).Program.Bodies()[1].Nodes {
 				if n.Fixed() || n.Op == ir.Slice {
