@@ -294,8 +294,10 @@ func (w *lowering) directive(d *directive, s *scope) any {
 	case "require":
 		w.require(d, s)
 	case "shard": // only checked: one device has nothing to split
-		for _, v := range w.evalAll(d.Args, s) {
-			w.axis(v)
+		for _, e := range d.Args {
+			if _, isAxis := s.lookup(e.word()).(*lazyAxis); !isAxis { // not sized here, since layers may differ
+				w.axis(w.eval(e, s))
+			}
 		}
 	case "ignore":
 		w.ignored.add(w, d, s)
