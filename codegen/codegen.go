@@ -22,6 +22,7 @@ const cacheLine = 64
 // Target is what a table is compiled for.
 type Target struct {
 	StepTokens int
+	Context    int                    // the longest sequence, or 0 for any
 	History    *kir.Format            // program.HistoryFormat
 	Has        func(name string) bool // whether a kernel was generated
 }
@@ -194,7 +195,8 @@ func (g *bodyGen) history(v *ir.Value) int {
 		h.Keys, window = attend.Args[1] == v, max(window, attend.Window)
 	}
 	if v.Storage == ir.Ring {
-		h.RingPages = roundUp(window+g.target.StepTokens, ir.Segment)/ir.Segment + 1
+		held := window + g.target.StepTokens + ir.Segment // the first page may be partly out of the window
+		h.RingPages = roundUp(min(held, cmp.Or(g.target.Context, held)), ir.Segment) / ir.Segment
 		h.Offset = reserve(&g.body.RingBytes, h.RingPages*h.Heads*h.HeadBytes)
 	} else {
 		h.Offset = reserve(&g.body.PageBytes, h.Heads*h.HeadBytes)

@@ -209,7 +209,7 @@ func (e *Evaluator) compute(n *Node) data {
 	case Past, Append:
 		for _, x := range e.value(n.Args[0]) {
 			if n.Result().Elem == F16 {
-				x = lane.FromHalf(lane.ToHalf(x))
+				x = lane.FromHalf(lane.ToHalf(kir.WithinHalf[uint32](kir.Scalar{}, x)))
 			}
 			e.states[state] = append(e.states[state], x)
 		}

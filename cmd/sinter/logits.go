@@ -17,7 +17,7 @@ type logitsCmd struct {
 	Model  string `arg:"" help:"A GGUF file, a safetensors folder, or owner/name[:QUANT] on Hugging Face."`
 	Tokens string `required:"" placeholder:"1,2,3" help:"The token ids."`
 	Out    string `required:"" placeholder:"F" help:"The file to write: little-endian float32, tokens by vocabulary."`
-	Batch  *int   `placeholder:"N" help:"Tokens in a step. No bit depends on it."`
+	Batch  *int   `placeholder:"N" help:"Tokens in a step (default: 32). No bit depends on it."`
 
 	runFlags `embed:"" group:"machine"`
 }
@@ -53,12 +53,12 @@ func (c *logitsCmd) Run() error {
 	if sameFile(c.Out, c.Model) {
 		return model.Usagef("--out would overwrite the model; name another file")
 	}
-	step := runner.DefaultStepTokens
+	step := 32 // a row of logits can be a megabyte
 	override(&step, c.Batch)
 	if step = min(step, len(tokens)); step < 1 || step > runner.MaxStepTokens {
 		return model.Usagef("--batch must be from 1 to %d", runner.MaxStepTokens)
 	}
-	return c.load(c.Model, func(config *runner.Config) { config.StepTokens = step }, func(r *runner.Runner) error {
+	return c.load(c.Model, func(config *runner.Config) { config.StepTokens, config.AllLogits = step, true }, func(r *runner.Runner) error {
 		s := r.Pool.NewSequence()
 		if err := r.Admit(s, tokens); err != nil {
 			return &model.UsageError{Err: err}

@@ -90,7 +90,9 @@ func go_narrow(args *lane.Args) {
 			if l < n6 {
 				v7 = *lane.At[uint32](p1 + 4*l)
 			}
-			*lane.At[uint16](p2 + 2*l) = lane.ToHalf(v7)
+			v8 := lane.FMax(0xc77fe000, v7)
+			v9 := lane.FMin(0x477fe000, v8)
+			*lane.At[uint16](p2 + 2*l) = lane.ToHalf(v9)
 		}
 		p1 += 64
 		p2 += 32

@@ -108,7 +108,6 @@ func TestGGUFVariantsAreRefused(t *testing.T) {
 		"missing tensor":    {arch: "llama", drop: "blk.2.attn_v.weight", cause: "blk.2.attn_v.weight"},
 		"missing bias":      {arch: "gpt2", drop: "blk.1.attn_qkv.bias", cause: "layer 1 lacks the bias"},
 		"reranker":          {arch: "qwen3", add: "cls.output.weight", cause: "cls.output.weight"},
-		"Ollama's heads":    {arch: "qwen35", keys: keys{"attention.head_count_kv": []int64{0, 0, 0, 2, 0}}, cause: "attention.head_count_kv"},
 		"Ollama's ssm_dt":   {arch: "qwen35", drop: "blk.0.ssm_dt.bias", add: "blk.0.ssm_dt", cause: "blk.0.ssm_dt.bias"},
 		"Ollama's vision":   {arch: "qwen35", add: "v.blk.0.attn_q.weight", cause: "v.blk.0.attn_q.weight"},
 		"Ollama's drafting": {arch: "qwen35", add: "mtp.fc.weight", cause: "mtp.fc.weight"},
@@ -137,6 +136,7 @@ func TestGGUFSpellingsGiveTheSameGraph(t *testing.T) {
 		"qwen35": {
 			"rope.dimension_sections": []int64{11, 11, 10}, "block_count": int64(6), "nextn_predict_layers": int64(1),
 			"attention.recurrent_layers": []bool{true, true, true, false, true, false},
+			"attention.head_count_kv":    []int64{0, 0, 0, 2, 0, 2}, // as Ollama writes it
 		},
 	} {
 		t.Run(arch, func(t *testing.T) {

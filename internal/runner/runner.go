@@ -43,7 +43,8 @@ type Config struct {
 	Memory     int64
 	Disable    []string
 	StepTokens int
-	Sequences  int // that run at once
+	Sequences  int  // that run at once
+	AllLogits  bool // a step is asked for every token's logits, and not one row a sequence
 	Log        func(message string)
 }
 
@@ -102,8 +103,9 @@ func Compile(m *model.Model, lowered *dsl.Model, c Config) (*codegen.Compiled, e
 		return nil, err
 	}
 	return codegen.Compile(lowered.Program, lowered.Bind, codegen.Target{
-		StepTokens: cmp.Or(c.StepTokens, DefaultStepTokens), History: m.Library.Format(program.HistoryFormat),
-		Has: func(name string) bool { return cpukernels.Go.Kernels[name] != nil },
+		StepTokens: cmp.Or(c.StepTokens, DefaultStepTokens), Context: cmp.Or(c.Context, lowered.Context, defaultContext),
+		History: m.Library.Format(program.HistoryFormat),
+		Has:     func(name string) bool { return cpukernels.Go.Kernels[name] != nil },
 	}), nil
 }
 
@@ -174,7 +176,11 @@ func fitContext(c Config, trained, most int, f cpu.Footprint) (int, error) {
 		return length, nil
 	}
 	sequences := max(c.Sequences, 1)
-	fixed := overheadBytes + f.Weights + f.Step + (sequences+state.Checkpoints)*f.Slot
+	asked := sequences
+	if c.AllLogits {
+		asked = cmp.Or(c.StepTokens, DefaultStepTokens)
+	}
+	fixed := overheadBytes + f.Weights + f.Step + asked*f.Asked + (sequences+state.Checkpoints)*f.Slot
 	pages := (int(c.Memory) - fixed) / max(sequences*f.Page, 1)
 	switch fits := min(pages, ir.MaxElements) * ir.Segment; {
 	case pages < 1:

@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"math"
 	"math/rand/v2"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -209,8 +211,8 @@ func TestTheReferenceBackendIsClose(t *testing.T) {
 }
 
 func TestContextFitsTheModelAndTheMemory(t *testing.T) {
-	footprint := cpu.Footprint{Weights: 100 << 20, Page: 1 << 20}
-	const fixed = overheadBytes + 100<<20
+	footprint := cpu.Footprint{Weights: 100 << 20, Page: 1 << 20, Asked: 1 << 10}
+	const fixed = overheadBytes + 100<<20 + 2<<10
 	for _, c := range []struct {
 		config    Config
 		positions int
@@ -223,6 +225,7 @@ func TestContextFitsTheModelAndTheMemory(t *testing.T) {
 		{Config{Memory: fixed + 4<<20}, 0, "lowered from 4096 to 512 tokens to fit in --memory 512"},
 		{Config{Memory: fixed + 4<<20, Sequences: 2}, 0, "--memory 256"},
 		{Config{Memory: fixed + 4<<20, Context: 513}, 0, "use --ctx 512"},
+		{Config{Memory: fixed + 4<<20, StepTokens: 1024, AllLogits: true}, 0, "--memory 384"},
 		{Config{Memory: fixed}, 0, "needs at least 166 MiB"},
 	} {
 		var said string
@@ -232,4 +235,33 @@ func TestContextFitsTheModelAndTheMemory(t *testing.T) {
 			t.Errorf("%+v: got %q, want %q", c.config, got, c.want)
 		}
 	}
+}
+
+// variant synthesizes a one-layer model whose values and window are given as expressions.
+func variant(t *testing.T, values, window string) *model.Model {
+	path := filepath.Join(t.TempDir(), "variant.arch")
+	testkit.Check(t, os.WriteFile(path, fmt.Appendf(nil, `import "lib"
+arch variant {
+  x = @token_embd[vocab=token, d]
+  for i in layer {
+    k = @attn_k[kv hd, d](rms(x, @attn_norm[d]))
+    x += @attn_output[d, kv hd](attend(k, past(k, %[2]s), past(%[1]s, %[2]s), hd))
+  }
+  logits = head(x)
+  ignore $rope.freq_base
+  shape "variant" { use tiny; $block_count = 1 }
+}`, values, window), 0o666))
+	library := testkit.Library(t, path)
+	return testkit.Open(t, library, testkit.Synth(t, library, "variant", "Q8_0"))
+}
+
+func TestValuesTooLargeForHalvesDoNotReachEarlierTokens(t *testing.T) {
+	m, tokens := variant(t, "k * 1e5", "all"), testkit.Tokens(8, 5)
+	testkit.SameBits(t, "one step", logitsOf(t, load(t, m, Config{Disable: []string{"all"}}), tokens), evaluate(t, m, tokens))
+}
+
+func TestARingIsNoLongerThanTheContext(t *testing.T) {
+	m, tokens := variant(t, "k * 2", "2e9"), testkit.Tokens(9, length(256))
+	ring := load(t, m, Config{Context: 256, Memory: overheadBytes + 16<<20, StepTokens: 100, Disable: []string{"fold"}})
+	testkit.SameBits(t, "a ring", logitsOf(t, ring, tokens), logitsOf(t, load(t, m, Config{Disable: []string{"rings"}}), tokens))
 }

@@ -184,6 +184,13 @@ func ActivationsOf(n int) Activations {
 	return a
 }
 
+// WithinHalf clamps x to what a half can hold. Attention gives a position that a token does not see
+// a weight of zero, which only a finite value leaves without effect.
+func WithinHalf[V any](machine Machine[V], x V) V {
+	m := fragments[V]{machine}
+	return m.Do(FMin, m.float(65504), m.Do(FMax, m.float(-65504), x))
+}
+
 // QuantizeScale returns the scale of a block of activations whose largest magnitude is peak, and
 // the factor that takes them to codes from -127 to 127.
 func QuantizeScale[V any](machine Machine[V], peak V) (scale, factor V) {

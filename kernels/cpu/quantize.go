@@ -60,7 +60,7 @@ func Narrow() *kir.Func {
 	b := &kir.Builder{}
 	from, to, left := b.Var(b.Arg(0)), b.Var(b.Arg(1)), b.Var(b.Arg(2))
 	b.Repeat(vectorsIn(b, left), func() {
-		b.Store(kir.Halves, kir.At(to, 0), b.LoadMasked(kir.At(from, 0), b.Mask(left)))
+		b.Store(kir.Halves, kir.At(to, 0), kir.WithinHalf[*kir.Value](b, b.LoadMasked(kir.At(from, 0), b.Mask(left))))
 		b.Advance(from, b.Imm(vectorBytes))
 		b.Advance(to, b.Imm(vectorBytes/2))
 		b.Advance(left, b.Imm(-lane.Count))

@@ -81,7 +81,8 @@ func layersOf(t *program.Table) (layers []layer, cellBytes, slotBytes, pageBytes
 // Footprint is the memory that a table needs, in bytes.
 type Footprint struct {
 	Weights int
-	Step    int // for the largest step with one row of logits
+	Step    int // for the largest step
+	Asked   int // for each of its rows of logits
 	Slot    int // for each sequence
 	Page    int // for each ir.Segment positions of each sequence
 }
@@ -90,7 +91,7 @@ type Footprint struct {
 func Measure(t *program.Table, source Source) Footprint {
 	layers, _, slot, page := layersOf(t)
 	_, weights := layOutWeights(t, layers, source, cpukernels.Go)
-	return Footprint{Weights: weights, Step: t.StepTokens*t.TokenRow + t.AskedRow, Slot: slot, Page: page}
+	return Footprint{Weights: weights, Step: t.StepTokens * t.TokenRow, Asked: t.AskedRow, Slot: slot, Page: page}
 }
 
 // Load packs a table's weights and starts its workers.

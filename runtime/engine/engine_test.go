@@ -149,3 +149,10 @@ func TestUseAfterClose(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
+
+func TestLogitsThatAreNotFiniteAreAnError(t *testing.T) {
+	m := open(t, tinyWith(t, map[string]any{"llama.attention.layer_norm_rms_epsilon": -1e9}), Options{})
+	if reply, err := m.Generate(context.Background(), Request{Prompt: "123"}); err == nil || !strings.Contains(err.Error(), "not finite") {
+		t.Errorf("got %+v and %v", reply, err)
+	}
+}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"strings"
 	"time"
 
@@ -131,7 +132,11 @@ func (m *Model) decode(ctx context.Context, req Request, logits []float32, reply
 	}
 	decoder, next := m.tokenizer.NewDecoder(), make([]int32, 1)
 	for {
-		if next[0] = m.sampler.Draw(logits, sample.Params(req.Sampling), m.sequence.Tokens()); m.tokenizer.IsEnd(next[0]) {
+		next[0] = m.sampler.Draw(logits, sample.Params(req.Sampling), m.sequence.Tokens())
+		if drawn := float64(logits[next[0]]); math.IsNaN(drawn) || math.IsInf(drawn, 0) {
+			return fmt.Errorf("%s gives logits that are not finite; its weights or settings are damaged, so download or convert it again", m.source.Name)
+		}
+		if m.tokenizer.IsEnd(next[0]) {
 			reply.Stop = StopEnd
 			return emit(decoder.Flush())
 		}
