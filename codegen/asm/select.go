@@ -193,6 +193,8 @@ func (s *selector) body(body []*kir.Inst) {
 			s.reduce(in)
 		case in.Op == kir.MakeMask:
 			s.mask(in)
+		case in.Op == kir.Move && in.Args[0].Kind == kir.Splat && !in.Dst.Variable:
+			s.same(in.Dst, s.inRegister(s.at(in.Args[0], 0)))
 		default:
 			for part := range s.target.parts {
 				s.laneOp(in, part)
@@ -241,8 +243,11 @@ func (s *selector) integer(in *kir.Inst) {
 
 func (s *selector) laneOp(in *kir.Inst, part int) {
 	var args []operand
-	for _, v := range in.Args {
-		args = append(args, s.at(v, part))
+	immediate := in.Op == kir.Twice || constantShifts[in.Op] != "" && in.Args[1].Kind == kir.Splat
+	for i, v := range in.Args {
+		if i == 0 || !immediate {
+			args = append(args, s.at(v, part))
+		}
 	}
 	dst, e := s.at(in.Dst, part), encodings[in.Op]
 	switch {
@@ -261,9 +266,15 @@ func (s *selector) laneOp(in *kir.Inst, part int) {
 		both := vector()
 		s.emit("VPAND", args[1], s.inRegister(args[0]), both)
 		s.emit("VPOR", args[2], both, dst)
+	case in.Op == kir.Twice:
+		var bytes []uint32 // for each lane, which bytes of its 128 bits it takes
+		for l := range lane.Count {
+			bytes = append(bytes, 0x01000100+0x01010101*uint32(4*(l%4)+2*in.Args[1].Imm))
+		}
+		s.emit("VPSHUFB", s.symbol(fmt.Sprint("twice", in.Args[1].Imm), 0, bytes...), s.inRegister(args[0]), dst)
 	case accumulations[in.Op] != "":
 		s.accumulate(in.Op, args[0], args[1], args[2], dst)
-	case constantShifts[in.Op] != "" && in.Args[1].Kind == kir.Splat:
+	case immediate:
 		if !s.target.evex() || args[0].broadcast {
 			args[0] = s.inRegister(args[0])
 		}

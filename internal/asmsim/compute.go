@@ -76,6 +76,12 @@ func (m *machine) compute(in *instruction) {
 			}
 		case in.op == "VPBROADCASTD":
 			v[l] = a[0]
+		case in.op == "VPSHUFB":
+			for at := 0; at < 32; at += 8 {
+				if index := int(b[l] >> at & 0xff); index < 0x80 {
+					v[l] |= a[4*quarter+index&15/4] >> (8 * (index % 4)) & 0xff << at
+				}
+			}
 		case in.op == "VPERMILPS":
 			v[l] = a[4*quarter+imm>>(2*within)&3]
 		case in.op == "VSHUFF32X4":

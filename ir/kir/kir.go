@@ -37,6 +37,7 @@ const (
 	Sar
 	AddPairs
 	SarPairs
+	Twice
 	MulPairs
 	DotPairs
 	MulBytes
@@ -102,6 +103,7 @@ var laneOps = [...]laneOp{
 	Sar:       binary("Sar", lane.Sar),
 	AddPairs:  binary("AddPairs", lane.AddPairs),
 	SarPairs:  binary("SarPairs", lane.SarPairs),
+	Twice:     binary("Twice", lane.Twice),
 	MulPairs:  binary("MulPairs", lane.MulPairs),
 	DotPairs:  ternary("DotPairs", lane.DotPairs),
 	MulBytes:  binary("MulBytes", lane.MulBytes),

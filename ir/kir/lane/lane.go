@@ -91,6 +91,9 @@ func AddPairs(a, b uint32) uint32 { return pair(low(a)+low(b), high(a)+high(b)) 
 // SarPairs shifts the signed 16-bit halves separately.
 func SarPairs(a, n uint32) uint32 { return pair(low(a)>>n, high(a)>>n) }
 
+// Twice puts the low (0) or high (1) 16 bits in both halves.
+func Twice(a, half uint32) uint32 { return a >> (16 * half) & 0xffff * 0x10001 }
+
 // MulPairs multiplies the signed 16-bit halves and adds the two products.
 func MulPairs(a, b uint32) uint32 { return uint32(low(a)*low(b) + high(a)*high(b)) }
 
