@@ -87,6 +87,11 @@ func (c Config) Check() error {
 	return nil
 }
 
+func (c Config) stepTokens() int { return cmp.Or(c.StepTokens, DefaultStepTokens) }
+
+// longest bounds a sequence. Rings are sized for it, so the context may be lowered from it but never raised.
+func (c Config) longest(trained int) int { return cmp.Or(c.Context, trained, defaultContext) }
+
 // DefaultThreads is the number of cores that the process may use.
 func DefaultThreads() int { return defaultThreads }
 
@@ -103,7 +108,7 @@ func Compile(m *model.Model, lowered *dsl.Model, c Config) (*codegen.Compiled, e
 		return nil, err
 	}
 	return codegen.Compile(lowered.Program, lowered.Bind, codegen.Target{
-		StepTokens: cmp.Or(c.StepTokens, DefaultStepTokens), Context: cmp.Or(c.Context, lowered.Context, defaultContext),
+		StepTokens: c.stepTokens(), Context: c.longest(lowered.Context),
 		History: m.Library.Format(program.HistoryFormat),
 		Has:     func(name string) bool { return cpukernels.Go.Kernels[name] != nil },
 	}), nil
@@ -163,7 +168,7 @@ func allowedSets(c Config) []*cpukernels.Set {
 
 // fitContext honours a length that the user named or refuses it. Only the default is lowered to fit.
 func fitContext(c Config, trained, most int, f cpu.Footprint) (int, error) {
-	length := cmp.Or(c.Context, trained, defaultContext)
+	length := c.longest(trained)
 	if most > 0 && c.Context > most {
 		return 0, model.Usagef("it has only %d positions; use --ctx %d or less", most, most)
 	} else if most > 0 {
@@ -178,7 +183,7 @@ func fitContext(c Config, trained, most int, f cpu.Footprint) (int, error) {
 	sequences := max(c.Sequences, 1)
 	asked := sequences
 	if c.AllLogits {
-		asked = cmp.Or(c.StepTokens, DefaultStepTokens)
+		asked = c.stepTokens()
 	}
 	fixed := overheadBytes + f.Weights + f.Step + asked*f.Asked + (sequences+state.Checkpoints)*f.Slot
 	pages := (int(c.Memory) - fixed) / max(sequences*f.Page, 1)
