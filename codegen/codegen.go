@@ -6,9 +6,7 @@ package codegen
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/sinter/sinter/ir"
 	"github.com/sinter/sinter/ir/kir"
@@ -76,7 +74,6 @@ func Compile(p *ir.Program, bind ir.Binding, target Target) *Compiled {
 	}
 	for _, b := range p.Bodies() {
 		g := &bodyGen{Compiled: c, target: target, users: b.Users(), histories: map[*ir.Value]int{}, offsets: map[constantKey]int{}}
-		g.body.Name = b.Name
 		for _, n := range b.Nodes {
 			g.step(n)
 		}
@@ -117,16 +114,16 @@ func reserve(size *int, bytes int) (offset int) {
 
 func roundUp(n, unit int) int { return (n + unit - 1) / unit * unit }
 
-func (g *bodyGen) addConstant(name string, k constant, elements int) int {
+func (g *bodyGen) addConstant(k constant, elements int) int {
 	offset := reserve(&g.body.ConstantBytes, 4*elements)
-	g.body.Constants, g.fixed = append(g.body.Constants, program.Constant{Name: name, Offset: offset}), append(g.fixed, k)
+	g.body.Constants, g.fixed = append(g.body.Constants, offset), append(g.fixed, k)
 	return offset
 }
 
 func (g *bodyGen) constant(v *ir.Value, order ir.Axes) int {
 	key := constantKey{v, order.String()}
 	if _, ok := g.offsets[key]; !ok {
-		g.offsets[key] = g.addConstant(v.Name, constant{value: v, order: order}, order.Size())
+		g.offsets[key] = g.addConstant(constant{value: v, order: order}, order.Size())
 	}
 	return g.offsets[key]
 }
@@ -136,11 +133,10 @@ func (g *bodyGen) step(n *ir.Node) {
 		return
 	}
 	s := program.Step{}
-	var names []string
 	for _, v := range n.Results {
-		names, s.Out, s.Asked = append(names, v.Name), append(s.Out, v.Offset), v.Rows == ir.Asked
+		s.Out, s.Asked = append(s.Out, v.Offset), v.Rows == ir.Asked
 	}
-	if s.Name = fmt.Sprintf("%s %s", n.Op, strings.Join(names, ", ")); len(n.Args) > 0 {
+	if len(n.Args) > 0 {
 		s.In = n.Args[0].Offset
 	}
 	for _, w := range n.Weights {

@@ -152,7 +152,7 @@ func (r *region) compute(group []*ir.Node) {
 		}
 	}
 	if literals != nil {
-		loop.Literals = r.addConstant("literals", constant{literals: literals}, len(literals))
+		loop.Literals = r.addConstant(constant{literals: literals}, len(literals))
 	}
 	written := f.stores
 	if root.Op.Reduces() {

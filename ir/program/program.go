@@ -21,10 +21,9 @@ type Table struct {
 
 // Body is the steps of the main graph or of a kind of layer, and the memory that each such layer owns.
 type Body struct {
-	Name      string
 	Steps     []Step
 	Matrices  []Matrix
-	Constants []Constant
+	Constants []int // the offset of each array of floats that is computed at load
 	Histories []History
 
 	ConstantBytes int
@@ -37,12 +36,6 @@ type Body struct {
 type Matrix struct {
 	Name     string
 	PerLayer bool
-}
-
-// Constant is floats that are computed at load.
-type Constant struct {
-	Name   string
-	Offset int
 }
 
 // History is keys or values, as halves. A page holds, for each head, panels of 16 lanes:
@@ -72,8 +65,7 @@ const (
 // Step is one parallel region: all workers finish it before the next starts.
 type Step struct {
 	Kind  StepKind
-	Name  string // of its results in the IR
-	Asked bool   // it runs over the asked rows, not the tokens
+	Asked bool // it runs over the asked rows, not the tokens
 
 	In       int // offsets in a row
 	Out      []int

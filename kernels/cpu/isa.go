@@ -18,8 +18,8 @@ type ISA struct {
 	Float     []Tile
 }
 
-// The tiles of each set are listed widest first. Those for few tokens take more panels, since
-// several streams from memory are faster than one.
+// The tiles of each set are listed widest first. Those for one token take at least two panels where
+// speed matters, since several streams from memory are faster than one.
 var (
 	AVX512 = ISA{"avx512", 32, 4, true, []Tile{{2, 4}, {2, 2}, {2, 1}}, []Tile{{4, 6}, {4, 4}, {4, 2}, {4, 1}}}
 	AVX2   = ISA{"avx2", 8, 4, false, []Tile{{1, 4}, {2, 2}, {2, 1}}, []Tile{{1, 6}, {1, 4}, {2, 2}, {4, 1}}}

@@ -98,12 +98,12 @@ func (e *Executable) loadWeights(source Source) error {
 }
 
 func (l *layer) computeConstants(source Source) error {
-	for index, c := range l.Constants {
+	for index, offset := range l.Constants {
 		values, err := source.Constant(l.body, index, l.number)
 		if err != nil {
 			return err
 		}
-		copy(lane.Slice[float32](l.constants+c.Offset, len(values)), values)
+		copy(lane.Slice[float32](l.constants+offset, len(values)), values)
 	}
 	return nil
 }
