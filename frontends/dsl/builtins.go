@@ -20,7 +20,6 @@ func init() { // the table's functions refer back to it
 	const many = 32
 	builtins = map[string]builtin{
 		"pow":         {"pow(x, y)", 2, 2, func(w *lowering, args []any) any { return w.function("pow", args...) }},
-		"floor":       {"floor(number)", 1, 1, func(w *lowering, args []any) any { return math.Floor(w.number(args[0])) }},
 		"sum":         {"sum(x, axis...)", 2, many, reduction(ir.Sum)},
 		"peak":        {"peak(x, axis...)", 2, many, reduction(ir.Peak)},
 		"iota":        {"iota(axis)", 1, 1, iotaOf},

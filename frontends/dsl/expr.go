@@ -153,6 +153,12 @@ func (w *lowering) name(name string, s *scope) any {
 		return v
 	case "true", "false":
 		return name == "true"
+	case "context":
+		if w.context > 0 {
+			return float64(w.context)
+		}
+		defer w.source.canonical()()
+		return w.key("context_length")
 	case "pi":
 		return math.Pi
 	case "all":

@@ -21,6 +21,7 @@ func (l *Library) LowerGGUF(f *File) (*Model, error) {
 		return nil, fmt.Errorf("%s: it holds no weights, so it can only tokenize; give the whole model", f.Name)
 	}
 	return l.lower(d, f.Name, func(w *lowering) source {
+		w.context = f.Context
 		return &ggufSource{tensorIndex: indexTensors(f), w: w, prefix: name + ".", read: map[string]bool{}}
 	})
 }

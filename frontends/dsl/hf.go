@@ -37,7 +37,7 @@ func (l *Library) LowerHF(f *File) (*Model, error) {
 	}
 	return l.lower(d, f.Name, func(w *lowering) source {
 		s := &hfSource{tensorIndex: indexTensors(f), w: w, rules: map[string]*expr{}, objects: []map[string]any{f.Meta}}
-		w.source = s
+		w.source, w.context = s, f.Context
 		s.load(d.via, nil)
 		s.native = true
 		for _, d := range s.requirements {

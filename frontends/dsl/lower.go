@@ -80,6 +80,7 @@ type lowering struct {
 	library *Library
 	def     definition
 	origin  string // what messages call the model
+	context int    // File.Context
 	source  source
 	model   *Model
 	files   map[string]*sourceFile

@@ -67,6 +67,7 @@ var staticFunctions = map[string]func(x []float64) float64{
 	"sqrt":  func(x []float64) float64 { return math.Sqrt(x[0]) },
 	"rsqrt": func(x []float64) float64 { return 1 / math.Sqrt(x[0]) },
 	"exp":   func(x []float64) float64 { return math.Exp(x[0]) },
+	"floor": func(x []float64) float64 { return math.Floor(x[0]) },
 	"log":   func(x []float64) float64 { return math.Log(x[0]) },
 }
 

@@ -15,6 +15,7 @@ type File struct {
 	Name    string         // what messages call it
 	Meta    map[string]any // GGUF's metadata, or config.json as encoding/json decodes it
 	Tensors []Tensor
+	Context int // the length of a sequence that the user asked for, or 0
 }
 
 // Tensor is an entry of a header.

@@ -665,6 +665,50 @@ func go_loop_6facf4f9d6ff(args *lane.Args) {
 	}
 }
 
+// go_loop_142af750d1f1: t1 = floor(v0); store t1
+func go_loop_142af750d1f1(args *lane.Args) {
+	p1 := args[3]
+	p2 := args[5]
+	for range args[0] {
+		p3 := 0
+		p4 := args[1] >> 4
+		for range p4 {
+			for l := range lane.Count {
+				v5 := *lane.At[uint32](p1 + p3 + 4*l)
+				v6 := lane.ToInt(v5)
+				v7 := lane.ToFloat(v6)
+				v8 := lane.FSub(v7, 0x3f800000)
+				v9 := lane.IfLess(v5, v7, v8, v7)
+				v10 := lane.And(v5, 0x7fffffff)
+				v11 := lane.IfLess(v10, 0x4b000000, v9, v5)
+				*lane.At[uint32](p2 + p3 + 4*l) = v11
+			}
+			p3 += 64
+		}
+		p12 := args[1] & 15
+		if p12 != 0 {
+			n13 := p12
+			for l := range lane.Count {
+				v14 := uint32(0)
+				if l < n13 {
+					v14 = *lane.At[uint32](p1 + p3 + 4*l)
+				}
+				v15 := lane.ToInt(v14)
+				v16 := lane.ToFloat(v15)
+				v17 := lane.FSub(v16, 0x3f800000)
+				v18 := lane.IfLess(v14, v16, v17, v16)
+				v19 := lane.And(v14, 0x7fffffff)
+				v20 := lane.IfLess(v19, 0x4b000000, v18, v14)
+				if l < n13 {
+					*lane.At[uint32](p2 + p3 + 4*l) = v20
+				}
+			}
+		}
+		p1 += args[4]
+		p2 += args[6]
+	}
+}
+
 // go_loop_6cd6784c1ca3: t1 = log(v0); store t1
 func go_loop_6cd6784c1ca3(args *lane.Args) {
 	p1 := args[3]

@@ -29,6 +29,7 @@ var Go = &Set{
 		"loop_0bf47a32c32d": go_loop_0bf47a32c32d,
 		"loop_104ce3d2b4c0": go_loop_104ce3d2b4c0,
 		"loop_130cb2598192": go_loop_130cb2598192,
+		"loop_142af750d1f1": go_loop_142af750d1f1,
 		"loop_1c98189f2667": go_loop_1c98189f2667,
 		"loop_1cfadc515647": go_loop_1cfadc515647,
 		"loop_1d9835e02b20": go_loop_1d9835e02b20,

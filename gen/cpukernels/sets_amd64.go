@@ -12,6 +12,7 @@ var Avx512 = &Set{
 		"loop_0bf47a32c32d": avx512_loop_0bf47a32c32d,
 		"loop_104ce3d2b4c0": avx512_loop_104ce3d2b4c0,
 		"loop_130cb2598192": avx512_loop_130cb2598192,
+		"loop_142af750d1f1": avx512_loop_142af750d1f1,
 		"loop_1c98189f2667": avx512_loop_1c98189f2667,
 		"loop_1cfadc515647": avx512_loop_1cfadc515647,
 		"loop_1d9835e02b20": avx512_loop_1d9835e02b20,
@@ -138,6 +139,9 @@ func avx512_loop_2127327913f5(args *lane.Args)
 
 //go:noescape
 func avx512_loop_6facf4f9d6ff(args *lane.Args)
+
+//go:noescape
+func avx512_loop_142af750d1f1(args *lane.Args)
 
 //go:noescape
 func avx512_loop_6cd6784c1ca3(args *lane.Args)
@@ -444,6 +448,7 @@ var Avx2 = &Set{
 		"loop_0bf47a32c32d": avx2_loop_0bf47a32c32d,
 		"loop_104ce3d2b4c0": avx2_loop_104ce3d2b4c0,
 		"loop_130cb2598192": avx2_loop_130cb2598192,
+		"loop_142af750d1f1": avx2_loop_142af750d1f1,
 		"loop_1c98189f2667": avx2_loop_1c98189f2667,
 		"loop_1cfadc515647": avx2_loop_1cfadc515647,
 		"loop_1d9835e02b20": avx2_loop_1d9835e02b20,
@@ -570,6 +575,9 @@ func avx2_loop_2127327913f5(args *lane.Args)
 
 //go:noescape
 func avx2_loop_6facf4f9d6ff(args *lane.Args)
+
+//go:noescape
+func avx2_loop_142af750d1f1(args *lane.Args)
 
 //go:noescape
 func avx2_loop_6cd6784c1ca3(args *lane.Args)

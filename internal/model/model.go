@@ -213,7 +213,10 @@ func (m *Model) Header() (*dsl.File, error) {
 }
 
 // Lower binds the model's definition, and returns a new graph on each call.
-func (m *Model) Lower() (*dsl.Model, error) {
+func (m *Model) Lower() (*dsl.Model, error) { return m.LowerFor(0) }
+
+// LowerFor is Lower for the context length that the user asked for, on which some ropes depend.
+func (m *Model) LowerFor(context int) (*dsl.Model, error) {
 	if m.Kind == Shape {
 		shape, err := m.lowerShape()
 		if err != nil {
@@ -222,13 +225,14 @@ func (m *Model) Lower() (*dsl.Model, error) {
 		return shape.Model, nil
 	}
 	header, err := m.Header()
-	switch {
-	case err != nil:
+	if err != nil {
 		return nil, err
-	case m.Kind == Safetensors:
-		return m.Library.LowerHF(header)
 	}
-	return m.Library.LowerGGUF(header)
+	file := *header
+	if file.Context = context; m.Kind == Safetensors {
+		return m.Library.LowerHF(&file)
+	}
+	return m.Library.LowerGGUF(&file)
 }
 
 func (m *Model) lowerShape() (*dsl.Shape, error) {

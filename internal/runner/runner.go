@@ -122,7 +122,7 @@ func Load(m *model.Model, c Config) (*Runner, error) {
 	if c.Log == nil {
 		c.Log = func(string) {}
 	}
-	lowered, err := m.Lower()
+	lowered, err := m.LowerFor(c.Context)
 	if err != nil {
 		return nil, err
 	}
@@ -137,7 +137,7 @@ func Load(m *model.Model, c Config) (*Runner, error) {
 	}
 
 	if c.Backend == "reference" {
-		if lowered, err = m.Lower(); err != nil {
+		if lowered, err = m.LowerFor(c.Context); err != nil {
 			return nil, err
 		}
 		r.Executable, r.Kernels, r.Threads = &reference{model: lowered, sequences: map[int]*evaluated{}}, "reference", 1

@@ -19,7 +19,7 @@ func (Scalar) Do(op Op, args ...uint32) uint32 { return laneOps[op].eval(args) }
 var Functions = map[string]int{
 	"add": 2, "sub": 2, "mul": 2, "div": 2, "min": 2, "max": 2,
 	"float": 1, "neg": 1, "abs": 1, "sqrt": 1, "rsqrt": 1, "exp": 1, "log": 1,
-	"sin": 1, "cos": 1, "sigmoid": 1, "tanh": 1, "softplus": 1,
+	"sin": 1, "cos": 1, "sigmoid": 1, "tanh": 1, "softplus": 1, "floor": 1,
 }
 
 var instructions = map[string]Op{
@@ -55,6 +55,8 @@ func Apply[V any](machine Machine[V], name string, args ...V) V {
 		return m.tanh(x)
 	case "softplus":
 		return m.softplus(x)
+	case "floor":
+		return m.floor(x)
 	}
 	panic("kir: no function " + name)
 }
@@ -64,6 +66,13 @@ type fragments[V any] struct{ Machine[V] }
 func (m fragments[V]) float(f float32) V { return m.Const(math.Float32bits(f)) }
 func (m fragments[V]) neg(x V) V         { return m.Do(Xor, x, m.Const(signBit)) }
 func (m fragments[V]) abs(x V) V         { return m.Do(And, x, m.Const(signBit-1)) }
+
+// floor passes large numbers through: they are whole already, and may not fit in an integer.
+func (m fragments[V]) floor(x V) V {
+	nearest := m.Do(ToFloat, m.Do(ToInt, x))
+	below := m.Do(IfLess, x, nearest, m.Do(FSub, nearest, m.float(1)), nearest)
+	return m.Do(IfLess, m.abs(x), m.float(1<<23), below, x)
+}
 
 // horner evaluates a polynomial, highest coefficient first.
 func (m fragments[V]) horner(x V, coefficients ...float32) V {

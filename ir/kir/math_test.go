@@ -27,6 +27,7 @@ func TestFunctionsAreAccurate(t *testing.T) {
 		{"tanh", math.Tanh, -60, 60, 0, 8},
 		{"sin", math.Sin, -1e6, 1e6, 1, 1},
 		{"cos", math.Cos, -1e6, 1e6, 1, 1},
+		{"floor", math.Floor, -1e10, 1e10, 1, 0},
 	} {
 		random, worst, at := rand.New(rand.NewPCG(1, 0)), 0.0, float32(0)
 		for i := range 50000 {
