@@ -26,7 +26,7 @@ func init() { // the table's functions refer back to it
 		"axes":        {"axes(x)", 1, 1, axesOf},
 		"split":       {"split(x, axis)", 2, 2, split},
 		"join":        {"join(axis, part...)", 2, many, join},
-		"rotate":      {"rotate(x, axis, angle, halves or pairs)", 4, 4, rotate},
+		"rotate":      {"rotate(x, axis, angle, halves or pairs[, gain])", 4, 5, rotate},
 		"past":        {"past(x), past(x, window) or past(x, axis)", 1, 2, past},
 		"attend":      {"attend(q, past(k), past(v), axis)", 4, 4, attend},
 		"rows":        {"rows(@weight)", 1, 1, rowsOf},
@@ -91,7 +91,7 @@ func join(w *lowering, args []any) any {
 }
 
 // rotate turns pairs of elements along an axis, one pair for each element of the angle's last axis.
-// The rest of the axis passes through.
+// A gain scales the pairs. The rest of the axis passes through.
 func rotate(w *lowering, args []any) any {
 	x, a, angle := w.tensor(args[0]), w.axis(args[1]).Axis, w.tensor(args[2])
 	if len(angle.Axes) == 0 || args[3] != "halves" && args[3] != "pairs" {
@@ -114,6 +114,10 @@ func rotate(w *lowering, args []any) any {
 	hint := w.hint
 	w.hint = "turn"
 	cos, sin := w.elementwise("cos", angle), w.elementwise("sin", angle)
+	if len(args) == 5 && float32(w.number(args[4])) != 1 {
+		gain := w.tensor(args[4])
+		cos, sin = w.elementwise("mul", cos, gain), w.elementwise("mul", sin, gain)
+	}
 	w.hint = hint
 	first, second := w.slice(x, a, views[0]), w.slice(x, a, views[1])
 	parts := []*ir.Value{

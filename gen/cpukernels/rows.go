@@ -2956,6 +2956,91 @@ func go_loop_a9bf44844197(args *lane.Args) {
 	}
 }
 
+// go_loop_e9d089ce7c16: t2 = sin(v0); t3 = mul(t2, c1); store t3
+func go_loop_e9d089ce7c16(args *lane.Args) {
+	p1 := args[2]
+	p2 := args[3]
+	p3 := args[5]
+	for range args[0] {
+		p4 := 0
+		p5 := args[1] >> 4
+		for range p5 {
+			for l := range lane.Count {
+				v6 := *lane.At[uint32](p2 + p4 + 4*l)
+				v7 := lane.FMul(v6, 0x3f22f983)
+				v8 := lane.ToInt(v7)
+				v9 := lane.ToFloat(v8)
+				v10 := lane.FMA(v9, 0xbfc90fdb, v6)
+				v11 := lane.FMA(v9, 0x333bbd2e, v10)
+				v12 := lane.FMA(v9, 0x27000000, v11)
+				v13 := lane.Add(v8, 0x0)
+				v14 := lane.FMul(v12, v12)
+				v15 := lane.FMA(0x3638ef1d, v14, 0xb9500d01)
+				v16 := lane.FMA(v15, v14, 0x3c088889)
+				v17 := lane.FMA(v16, v14, 0xbe2aaaab)
+				v18 := lane.FMA(v17, v14, 0x3f800000)
+				v19 := lane.FMul(v12, v18)
+				v20 := lane.FMA(0xb493f27e, v14, 0x37d00d01)
+				v21 := lane.FMA(v20, v14, 0xbab60b61)
+				v22 := lane.FMA(v21, v14, 0x3d2aaaab)
+				v23 := lane.FMA(v22, v14, 0xbf000000)
+				v24 := lane.FMA(v23, v14, 0x3f800000)
+				v25 := lane.And(v13, 0x1)
+				v26 := lane.ToFloat(v25)
+				v27 := lane.IfLess(v26, 0x3f000000, v19, v24)
+				v28 := lane.And(v13, 0x2)
+				v29 := lane.Shl(v28, 0x1e)
+				v30 := lane.Xor(v27, v29)
+				v31 := *lane.At[uint32](p1)
+				v32 := lane.FMul(v30, v31)
+				*lane.At[uint32](p3 + p4 + 4*l) = v32
+			}
+			p4 += 64
+		}
+		p33 := args[1] & 15
+		if p33 != 0 {
+			n34 := p33
+			for l := range lane.Count {
+				v35 := uint32(0)
+				if l < n34 {
+					v35 = *lane.At[uint32](p2 + p4 + 4*l)
+				}
+				v36 := lane.FMul(v35, 0x3f22f983)
+				v37 := lane.ToInt(v36)
+				v38 := lane.ToFloat(v37)
+				v39 := lane.FMA(v38, 0xbfc90fdb, v35)
+				v40 := lane.FMA(v38, 0x333bbd2e, v39)
+				v41 := lane.FMA(v38, 0x27000000, v40)
+				v42 := lane.Add(v37, 0x0)
+				v43 := lane.FMul(v41, v41)
+				v44 := lane.FMA(0x3638ef1d, v43, 0xb9500d01)
+				v45 := lane.FMA(v44, v43, 0x3c088889)
+				v46 := lane.FMA(v45, v43, 0xbe2aaaab)
+				v47 := lane.FMA(v46, v43, 0x3f800000)
+				v48 := lane.FMul(v41, v47)
+				v49 := lane.FMA(0xb493f27e, v43, 0x37d00d01)
+				v50 := lane.FMA(v49, v43, 0xbab60b61)
+				v51 := lane.FMA(v50, v43, 0x3d2aaaab)
+				v52 := lane.FMA(v51, v43, 0xbf000000)
+				v53 := lane.FMA(v52, v43, 0x3f800000)
+				v54 := lane.And(v42, 0x1)
+				v55 := lane.ToFloat(v54)
+				v56 := lane.IfLess(v55, 0x3f000000, v48, v53)
+				v57 := lane.And(v42, 0x2)
+				v58 := lane.Shl(v57, 0x1e)
+				v59 := lane.Xor(v56, v58)
+				v60 := *lane.At[uint32](p1)
+				v61 := lane.FMul(v59, v60)
+				if l < n34 {
+					*lane.At[uint32](p3 + p4 + 4*l) = v61
+				}
+			}
+		}
+		p2 += args[4]
+		p3 += args[6]
+	}
+}
+
 // go_loop_c145b7daf900: t2 = sub(c0, v1); store t2
 func go_loop_c145b7daf900(args *lane.Args) {
 	p1 := args[2]
@@ -3757,6 +3842,103 @@ func go_loop_5750e05103fb(args *lane.Args) {
 		p2 += args[6]
 		p3 += args[8]
 		p4 += args[10]
+	}
+}
+
+// go_loop_779bf7ab752f: t3 = mul(s0, v1); t4 = cos(t3); t5 = mul(t4, c2); store t3; store t5
+func go_loop_779bf7ab752f(args *lane.Args) {
+	p1 := args[2]
+	p2 := args[3]
+	p3 := args[5]
+	p4 := args[7]
+	p5 := args[9]
+	for range args[0] {
+		p6 := 0
+		p7 := args[1] >> 4
+		for range p7 {
+			for l := range lane.Count {
+				v8 := *lane.At[uint32](p2)
+				v9 := *lane.At[uint32](p3 + p6 + 4*l)
+				v10 := lane.FMul(v8, v9)
+				v11 := lane.FMul(v10, 0x3f22f983)
+				v12 := lane.ToInt(v11)
+				v13 := lane.ToFloat(v12)
+				v14 := lane.FMA(v13, 0xbfc90fdb, v10)
+				v15 := lane.FMA(v13, 0x333bbd2e, v14)
+				v16 := lane.FMA(v13, 0x27000000, v15)
+				v17 := lane.Add(v12, 0x1)
+				v18 := lane.FMul(v16, v16)
+				v19 := lane.FMA(0x3638ef1d, v18, 0xb9500d01)
+				v20 := lane.FMA(v19, v18, 0x3c088889)
+				v21 := lane.FMA(v20, v18, 0xbe2aaaab)
+				v22 := lane.FMA(v21, v18, 0x3f800000)
+				v23 := lane.FMul(v16, v22)
+				v24 := lane.FMA(0xb493f27e, v18, 0x37d00d01)
+				v25 := lane.FMA(v24, v18, 0xbab60b61)
+				v26 := lane.FMA(v25, v18, 0x3d2aaaab)
+				v27 := lane.FMA(v26, v18, 0xbf000000)
+				v28 := lane.FMA(v27, v18, 0x3f800000)
+				v29 := lane.And(v17, 0x1)
+				v30 := lane.ToFloat(v29)
+				v31 := lane.IfLess(v30, 0x3f000000, v23, v28)
+				v32 := lane.And(v17, 0x2)
+				v33 := lane.Shl(v32, 0x1e)
+				v34 := lane.Xor(v31, v33)
+				v35 := *lane.At[uint32](p1)
+				v36 := lane.FMul(v34, v35)
+				*lane.At[uint32](p4 + p6 + 4*l) = v10
+				*lane.At[uint32](p5 + p6 + 4*l) = v36
+			}
+			p6 += 64
+		}
+		p37 := args[1] & 15
+		if p37 != 0 {
+			n38 := p37
+			for l := range lane.Count {
+				v39 := *lane.At[uint32](p2)
+				v40 := uint32(0)
+				if l < n38 {
+					v40 = *lane.At[uint32](p3 + p6 + 4*l)
+				}
+				v41 := lane.FMul(v39, v40)
+				v42 := lane.FMul(v41, 0x3f22f983)
+				v43 := lane.ToInt(v42)
+				v44 := lane.ToFloat(v43)
+				v45 := lane.FMA(v44, 0xbfc90fdb, v41)
+				v46 := lane.FMA(v44, 0x333bbd2e, v45)
+				v47 := lane.FMA(v44, 0x27000000, v46)
+				v48 := lane.Add(v43, 0x1)
+				v49 := lane.FMul(v47, v47)
+				v50 := lane.FMA(0x3638ef1d, v49, 0xb9500d01)
+				v51 := lane.FMA(v50, v49, 0x3c088889)
+				v52 := lane.FMA(v51, v49, 0xbe2aaaab)
+				v53 := lane.FMA(v52, v49, 0x3f800000)
+				v54 := lane.FMul(v47, v53)
+				v55 := lane.FMA(0xb493f27e, v49, 0x37d00d01)
+				v56 := lane.FMA(v55, v49, 0xbab60b61)
+				v57 := lane.FMA(v56, v49, 0x3d2aaaab)
+				v58 := lane.FMA(v57, v49, 0xbf000000)
+				v59 := lane.FMA(v58, v49, 0x3f800000)
+				v60 := lane.And(v48, 0x1)
+				v61 := lane.ToFloat(v60)
+				v62 := lane.IfLess(v61, 0x3f000000, v54, v59)
+				v63 := lane.And(v48, 0x2)
+				v64 := lane.Shl(v63, 0x1e)
+				v65 := lane.Xor(v62, v64)
+				v66 := *lane.At[uint32](p1)
+				v67 := lane.FMul(v65, v66)
+				if l < n38 {
+					*lane.At[uint32](p4 + p6 + 4*l) = v41
+				}
+				if l < n38 {
+					*lane.At[uint32](p5 + p6 + 4*l) = v67
+				}
+			}
+		}
+		p2 += args[4]
+		p3 += args[6]
+		p4 += args[8]
+		p5 += args[10]
 	}
 }
 

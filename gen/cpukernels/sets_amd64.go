@@ -47,6 +47,7 @@ var Avx512 = &Set{
 		"loop_7384dc035e24": avx512_loop_7384dc035e24,
 		"loop_74699a63ab06": avx512_loop_74699a63ab06,
 		"loop_75a2853c4ecf": avx512_loop_75a2853c4ecf,
+		"loop_779bf7ab752f": avx512_loop_779bf7ab752f,
 		"loop_77b89e8cfde3": avx512_loop_77b89e8cfde3,
 		"loop_7ccbe157f728": avx512_loop_7ccbe157f728,
 		"loop_7df79b33ff1a": avx512_loop_7df79b33ff1a,
@@ -83,6 +84,7 @@ var Avx512 = &Set{
 		"loop_d6afb9ea4f92": avx512_loop_d6afb9ea4f92,
 		"loop_d716cf45b65f": avx512_loop_d716cf45b65f,
 		"loop_da594a325f69": avx512_loop_da594a325f69,
+		"loop_e9d089ce7c16": avx512_loop_e9d089ce7c16,
 		"loop_f2015a72f0ae": avx512_loop_f2015a72f0ae,
 		"loop_f916c04796b4": avx512_loop_f916c04796b4,
 		"narrow":            avx512_narrow,
@@ -273,6 +275,9 @@ func avx512_loop_8eedc07c0081(args *lane.Args)
 func avx512_loop_a9bf44844197(args *lane.Args)
 
 //go:noescape
+func avx512_loop_e9d089ce7c16(args *lane.Args)
+
+//go:noescape
 func avx512_loop_c145b7daf900(args *lane.Args)
 
 //go:noescape
@@ -310,6 +315,9 @@ func avx512_loop_7df79b33ff1a(args *lane.Args)
 
 //go:noescape
 func avx512_loop_5750e05103fb(args *lane.Args)
+
+//go:noescape
+func avx512_loop_779bf7ab752f(args *lane.Args)
 
 //go:noescape
 func avx512_loop_734e0acc2b26(args *lane.Args)
@@ -483,6 +491,7 @@ var Avx2 = &Set{
 		"loop_7384dc035e24": avx2_loop_7384dc035e24,
 		"loop_74699a63ab06": avx2_loop_74699a63ab06,
 		"loop_75a2853c4ecf": avx2_loop_75a2853c4ecf,
+		"loop_779bf7ab752f": avx2_loop_779bf7ab752f,
 		"loop_77b89e8cfde3": avx2_loop_77b89e8cfde3,
 		"loop_7ccbe157f728": avx2_loop_7ccbe157f728,
 		"loop_7df79b33ff1a": avx2_loop_7df79b33ff1a,
@@ -519,6 +528,7 @@ var Avx2 = &Set{
 		"loop_d6afb9ea4f92": avx2_loop_d6afb9ea4f92,
 		"loop_d716cf45b65f": avx2_loop_d716cf45b65f,
 		"loop_da594a325f69": avx2_loop_da594a325f69,
+		"loop_e9d089ce7c16": avx2_loop_e9d089ce7c16,
 		"loop_f2015a72f0ae": avx2_loop_f2015a72f0ae,
 		"loop_f916c04796b4": avx2_loop_f916c04796b4,
 		"narrow":            avx2_narrow,
@@ -709,6 +719,9 @@ func avx2_loop_8eedc07c0081(args *lane.Args)
 func avx2_loop_a9bf44844197(args *lane.Args)
 
 //go:noescape
+func avx2_loop_e9d089ce7c16(args *lane.Args)
+
+//go:noescape
 func avx2_loop_c145b7daf900(args *lane.Args)
 
 //go:noescape
@@ -746,6 +759,9 @@ func avx2_loop_7df79b33ff1a(args *lane.Args)
 
 //go:noescape
 func avx2_loop_5750e05103fb(args *lane.Args)
+
+//go:noescape
+func avx2_loop_779bf7ab752f(args *lane.Args)
 
 //go:noescape
 func avx2_loop_734e0acc2b26(args *lane.Args)
