@@ -32,9 +32,10 @@ func steps(b *ir.Body) []*ir.Node {
 	return slices.DeleteFunc(slices.Clone(b.Nodes), func(n *ir.Node) bool { return n.Fixed() || n.Op == ir.Slice })
 }
 
+// The other architectures show their steps in gen/graphs.
 func TestStepsOfEachBody(t *testing.T) {
 	var got strings.Builder
-	for _, shape := range testkit.TinyShapes(t) {
+	for _, shape := range []string{"gemma3-tiny", "gpt2-tiny", "llama-tiny", "qwen3-tiny", "qwen35-tiny"} {
 		for _, b := range compile(t, shape+":q4_k_m").Bodies() {
 			fmt.Fprintf(&got, "%s %s: %d:", shape, b.Name, len(steps(b)))
 			for _, n := range steps(b) {

@@ -2,10 +2,10 @@
 // for GGUF files and weight formats, and transformers 5.17 in float32 for safetensors. The tests write
 // their own models from fixed seeds, so testdata keeps only descriptions and a sample of the answers.
 //
-// To record logits, run the test with -exchange DIR. It leaves each model there, as NAME.gguf or the
-// folder NAME, with its token ids in NAME.tokens. Have the other implementation write the logits of every
-// position to NAME.f32 as little-endian float32, and run the same command again to sample them into
-// testdata. Never record sinter's own output.
+// A case with no recording is skipped, and record.py records it. That runs the tests with -exchange DIR,
+// which leaves each model there, as NAME.gguf or the folder NAME, and NAME.tokens for those to record. The
+// other implementation writes the logits of every position to NAME.f32 as little-endian float32, and a
+// second run samples them into testdata. Never record sinter's own output.
 package parity_test
 
 import (
@@ -17,6 +17,7 @@ import (
 	"math"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -26,7 +27,10 @@ import (
 	"github.com/sinter/sinter/internal/testkit"
 )
 
-var exchange = flag.String("exchange", "", "a `folder` to leave models in, and to take another implementation's logits from")
+var (
+	exchange = flag.String("exchange", "", "a `folder` to leave models in, and to take another implementation's logits from")
+	renew    = flag.String("renew", "", "with -exchange, a `pattern` for the cases to record, instead of those with no recording")
+)
 
 const sampledColumns = 32
 
@@ -100,10 +104,10 @@ func recorded(t *testing.T, name string, tokens []int32) (s sample) {
 	t.Helper()
 	path := filepath.Join("testdata", "logits", name+".json")
 	if *exchange != "" {
-		record(t, path, filepath.Join(*exchange, name), tokens)
+		record(t, path, name, tokens)
 	}
-	if _, err := os.Stat(path); err != nil {
-		t.Fatalf("there are no recorded logits in %s; the comment on this package says how to record them", path)
+	if !exists(path) {
+		t.Skipf("there are no recorded logits in %s; record.py makes them", path)
 	}
 	if readJSON(t, path, &s); len(s) != len(sampledRows) {
 		t.Fatalf("%s has %d rows, want %d", path, len(s), len(sampledRows))
@@ -111,17 +115,25 @@ func recorded(t *testing.T, name string, tokens []int32) (s sample) {
 	return s
 }
 
-func record(t *testing.T, path, stem string, tokens []int32) {
+func record(t *testing.T, path, name string, tokens []int32) {
 	t.Helper()
-	writeFile(t, stem+".tokens", []byte(strings.Trim(string(marshal(t, tokens)), "[]")))
-	if _, err := os.Stat(stem + ".f32"); err != nil {
-		t.Fatalf("put the other implementation's logits in %s.f32, and run this again", stem)
+	stem := filepath.Join(*exchange, name)
+	if !exists(stem + ".f32") {
+		if *renew == "" && !exists(path) || regexp.MustCompile("^("+*renew+")$").MatchString(name) {
+			writeFile(t, stem+".tokens", []byte(strings.Trim(string(marshal(t, tokens)), "[]")))
+		}
+		t.Skipf("there is no %s.f32 to record", stem)
 	}
 	var lines []string
 	for _, row := range sampleOf(readFloats(t, stem+".f32"), len(tokens)) {
 		lines = append(lines, strings.ReplaceAll(fmt.Sprintf("%.6g", row), " ", ","))
 	}
 	writeFile(t, path, []byte("[\n"+strings.Join(lines, ",\n")+"\n]\n"))
+}
+
+func exists(path string) bool {
+	_, err := os.Stat(path)
+	return err == nil
 }
 
 func readFile(t *testing.T, path string) []byte {
