@@ -38,6 +38,9 @@ func run() error {
 		return fmt.Errorf("run `go generate ./...` from the project's root: %w", err)
 	}
 	library, err := dsl.NewLibrary(archs.Files, formats.Files)
+	if err == nil {
+		err = library.Parse()
+	}
 	if err != nil {
 		return err
 	}

@@ -130,8 +130,11 @@ func (l *Library) search(kind, text string, visit func(definition) bool) error {
 	return nil
 }
 
+// Parse reports the first file with a syntax error. The lists of names would stop short at it.
+func (l *Library) Parse() error { return l.search("arch", "", func(definition) bool { return false }) }
+
 func (l *Library) names(kind string) (names []string) {
-	_ = l.search(kind, "", func(d definition) bool { // only a user's file can fail, and Override reported it
+	_ = l.search(kind, "", func(d definition) bool { // Override or, for a built-in file, the generator reported any fault
 		names = append(names, d.via.Names...)
 		return false
 	})

@@ -98,7 +98,7 @@ type dim struct {
 // expr is a choice, or operands between operators. Precedence is applied when it is evaluated.
 type expr struct {
 	Pos    lexer.Position
-	Choice *choice    `parser:"  'if' @@"`
+	Choice *choice    `parser:"  'if':Keyword @@"`
 	First  *operand   `parser:"| @@"`
 	Rest   []*infixed `parser:"  @@*"`
 }
@@ -117,7 +117,7 @@ type infixed struct {
 
 type operand struct {
 	Pos    lexer.Position
-	Prefix string   `parser:"@('-' | 'not')?"`
+	Prefix string   `parser:"@('-':Mark | 'not':Keyword)?"`
 	Number *float64 `parser:"( @Number"`
 	String *string  `parser:"| @String"`
 	Group  *expr    `parser:"| '(' @@ ')'"`
