@@ -31,6 +31,7 @@ func init() { // the table's functions refer back to it
 		"attend":      {"attend(q, past(k), past(v), axis)", 4, 4, attend},
 		"rows":        {"rows(@weight)", 1, 1, rowsOf},
 		"transposed":  {"transposed(@tensor)", 1, 1, transposed},
+		"flattened":   {"flattened(@tensor)", 1, 1, flattened},
 		"interleaved": {"interleaved(@tensor, axis)", 2, 2, interleaved},
 	}
 	for name, arity := range kir.Functions {

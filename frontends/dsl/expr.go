@@ -77,8 +77,10 @@ func (w *lowering) eval(e *expr, s *scope) any {
 }
 
 func (w *lowering) operand(o *operand, s *scope) any {
-	var v any
+	v := w.listForm(o)
 	switch w.pos = o.Pos; {
+	case v != nil:
+		return w.prefixed(o, v)
 	case o.Number != nil:
 		v = *o.Number
 	case o.String != nil:

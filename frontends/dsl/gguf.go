@@ -3,6 +3,7 @@ package dsl
 import (
 	"fmt"
 	"maps"
+	"path"
 	"slices"
 	"strings"
 )
@@ -67,7 +68,7 @@ func ggufPrefix(layer int) string {
 }
 
 func ggufName(name string, layer int) string {
-	if strings.Contains(name, ".") {
+	if slices.Contains([]string{".weight", ".bias", ".scale"}, path.Ext(name)) {
 		return ggufPrefix(layer) + name
 	}
 	return ggufPrefix(layer) + name + ".weight"

@@ -22,6 +22,13 @@ func transposed(w *lowering, args []any) any {
 	return &ref
 }
 
+// flattened says that the file has the same elements in one dimension.
+func flattened(w *lowering, args []any) any {
+	ref := *w.asWeight(args[0])
+	ref.dims = [][]*axis{slices.Concat(ref.dims...)}
+	return &ref
+}
+
 func interleaved(w *lowering, args []any) any {
 	ref := *w.asWeight(args[0])
 	if ref.stored.halves = w.axis(args[1]); ref.stored.halves.Size%2 != 0 {

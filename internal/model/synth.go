@@ -49,17 +49,17 @@ func (m *Model) Synth(w io.Writer, seed uint64) error {
 // width, a bias is small, and any other tensor lies around its typical value, or one.
 func writeRandom(w io.Writer, t dsl.Info, typical map[string]float64, source *rand.ChaCha8) error {
 	row := make([]byte, t.Format.Size(t.Cols))
+	centre, isTypical := typical[t.Name]
+	if !isTypical {
+		centre = 1
+	}
 	for range t.Rows {
 		switch {
-		case len(t.Shape) > 1:
+		case len(t.Shape) > 1 && !isTypical:
 			t.Format.Random(row, 1/math.Sqrt(float64(t.Shape[len(t.Shape)-1])), source)
 		case strings.HasSuffix(t.Name, ".bias"):
 			t.Format.Random(row, 0.2, source)
 		default:
-			centre, ok := typical[t.Name]
-			if !ok {
-				centre = 1
-			}
 			for at := 0; at < len(row); at += t.Format.Bytes {
 				t.Format.Scale.Write(row[at:], float32(centre*float64(1<<15+source.Uint64()>>48)/(1<<16)))
 			}
