@@ -1666,6 +1666,91 @@ func go_loop_2d2944d54f32(args *lane.Args) {
 	}
 }
 
+// go_loop_0d26a46ed2c4: t2 = add(v0, v1); t3 = sigmoid(t2); t4 = mul(t2, t3); store t4
+func go_loop_0d26a46ed2c4(args *lane.Args) {
+	p1 := args[3]
+	p2 := args[5]
+	p3 := args[7]
+	for range args[0] {
+		p4 := 0
+		p5 := args[1] >> 4
+		for range p5 {
+			for l := range lane.Count {
+				v6 := *lane.At[uint32](p1 + p4 + 4*l)
+				v7 := *lane.At[uint32](p2 + p4 + 4*l)
+				v8 := lane.FAdd(v6, v7)
+				v9 := lane.Xor(v8, 0x80000000)
+				v10 := lane.FMax(0xc2b00000, v9)
+				v11 := lane.FMin(0x42b20000, v10)
+				v12 := lane.FMul(v11, 0x3fb8aa3b)
+				v13 := lane.ToInt(v12)
+				v14 := lane.ToFloat(v13)
+				v15 := lane.FMA(v14, 0xbf317218, v11)
+				v16 := lane.FMA(v14, 0x3102e308, v15)
+				v17 := lane.FMA(v14, 0x25000000, v16)
+				v18 := lane.FMA(0x39500d01, v17, 0x3ab60b61)
+				v19 := lane.FMA(v18, v17, 0x3c088889)
+				v20 := lane.FMA(v19, v17, 0x3d2aaaab)
+				v21 := lane.FMA(v20, v17, 0x3e2aaaab)
+				v22 := lane.FMA(v21, v17, 0x3f000000)
+				v23 := lane.FMA(v22, v17, 0x3f800000)
+				v24 := lane.FMA(v23, v17, 0x3f800000)
+				v25 := lane.Add(v13, 0x7f)
+				v26 := lane.Shl(v25, 0x17)
+				v27 := lane.FMul(v24, v26)
+				v28 := lane.FAdd(v27, 0x3f800000)
+				v29 := lane.FDiv(0x3f800000, v28)
+				v30 := lane.FMul(v8, v29)
+				*lane.At[uint32](p3 + p4 + 4*l) = v30
+			}
+			p4 += 64
+		}
+		p31 := args[1] & 15
+		if p31 != 0 {
+			n32 := p31
+			for l := range lane.Count {
+				v33 := uint32(0)
+				if l < n32 {
+					v33 = *lane.At[uint32](p1 + p4 + 4*l)
+				}
+				v34 := uint32(0)
+				if l < n32 {
+					v34 = *lane.At[uint32](p2 + p4 + 4*l)
+				}
+				v35 := lane.FAdd(v33, v34)
+				v36 := lane.Xor(v35, 0x80000000)
+				v37 := lane.FMax(0xc2b00000, v36)
+				v38 := lane.FMin(0x42b20000, v37)
+				v39 := lane.FMul(v38, 0x3fb8aa3b)
+				v40 := lane.ToInt(v39)
+				v41 := lane.ToFloat(v40)
+				v42 := lane.FMA(v41, 0xbf317218, v38)
+				v43 := lane.FMA(v41, 0x3102e308, v42)
+				v44 := lane.FMA(v41, 0x25000000, v43)
+				v45 := lane.FMA(0x39500d01, v44, 0x3ab60b61)
+				v46 := lane.FMA(v45, v44, 0x3c088889)
+				v47 := lane.FMA(v46, v44, 0x3d2aaaab)
+				v48 := lane.FMA(v47, v44, 0x3e2aaaab)
+				v49 := lane.FMA(v48, v44, 0x3f000000)
+				v50 := lane.FMA(v49, v44, 0x3f800000)
+				v51 := lane.FMA(v50, v44, 0x3f800000)
+				v52 := lane.Add(v40, 0x7f)
+				v53 := lane.Shl(v52, 0x17)
+				v54 := lane.FMul(v51, v53)
+				v55 := lane.FAdd(v54, 0x3f800000)
+				v56 := lane.FDiv(0x3f800000, v55)
+				v57 := lane.FMul(v35, v56)
+				if l < n32 {
+					*lane.At[uint32](p3 + p4 + 4*l) = v57
+				}
+			}
+		}
+		p1 += args[4]
+		p2 += args[6]
+		p3 += args[8]
+	}
+}
+
 // go_loop_b85e7c98d68f: t2 = div(c0, v1); store t2
 func go_loop_b85e7c98d68f(args *lane.Args) {
 	p1 := args[2]
@@ -1961,6 +2046,45 @@ func go_loop_0983cc51ec4e(args *lane.Args) {
 				v13 := lane.FMax(v11, v12)
 				if l < n10 {
 					*lane.At[uint32](p3 + p4 + 4*l) = v13
+				}
+			}
+		}
+		p2 += args[4]
+		p3 += args[6]
+	}
+}
+
+// go_loop_3456247c55ef: t2 = max(v0, c1); t3 = mul(t2, t2); store t3
+func go_loop_3456247c55ef(args *lane.Args) {
+	p1 := args[2]
+	p2 := args[3]
+	p3 := args[5]
+	for range args[0] {
+		p4 := 0
+		p5 := args[1] >> 4
+		for range p5 {
+			for l := range lane.Count {
+				v6 := *lane.At[uint32](p2 + p4 + 4*l)
+				v7 := *lane.At[uint32](p1)
+				v8 := lane.FMax(v6, v7)
+				v9 := lane.FMul(v8, v8)
+				*lane.At[uint32](p3 + p4 + 4*l) = v9
+			}
+			p4 += 64
+		}
+		p10 := args[1] & 15
+		if p10 != 0 {
+			n11 := p10
+			for l := range lane.Count {
+				v12 := uint32(0)
+				if l < n11 {
+					v12 = *lane.At[uint32](p2 + p4 + 4*l)
+				}
+				v13 := *lane.At[uint32](p1)
+				v14 := lane.FMax(v12, v13)
+				v15 := lane.FMul(v14, v14)
+				if l < n11 {
+					*lane.At[uint32](p3 + p4 + 4*l) = v15
 				}
 			}
 		}
@@ -3500,6 +3624,259 @@ func go_loop_650f2594e328(args *lane.Args) {
 	}
 }
 
+// go_loop_fdb14ed7bfd5: t3 = add(v0, v1); t4 = sigmoid(t3); t5 = mul(t3, t4); t6 = mul(t5, s2); store t5; store t6
+func go_loop_fdb14ed7bfd5(args *lane.Args) {
+	p1 := args[3]
+	p2 := args[5]
+	p3 := args[7]
+	p4 := args[9]
+	p5 := args[11]
+	for range args[0] {
+		p6 := 0
+		p7 := args[1] >> 4
+		for range p7 {
+			for l := range lane.Count {
+				v8 := *lane.At[uint32](p1 + p6 + 4*l)
+				v9 := *lane.At[uint32](p2 + p6 + 4*l)
+				v10 := lane.FAdd(v8, v9)
+				v11 := lane.Xor(v10, 0x80000000)
+				v12 := lane.FMax(0xc2b00000, v11)
+				v13 := lane.FMin(0x42b20000, v12)
+				v14 := lane.FMul(v13, 0x3fb8aa3b)
+				v15 := lane.ToInt(v14)
+				v16 := lane.ToFloat(v15)
+				v17 := lane.FMA(v16, 0xbf317218, v13)
+				v18 := lane.FMA(v16, 0x3102e308, v17)
+				v19 := lane.FMA(v16, 0x25000000, v18)
+				v20 := lane.FMA(0x39500d01, v19, 0x3ab60b61)
+				v21 := lane.FMA(v20, v19, 0x3c088889)
+				v22 := lane.FMA(v21, v19, 0x3d2aaaab)
+				v23 := lane.FMA(v22, v19, 0x3e2aaaab)
+				v24 := lane.FMA(v23, v19, 0x3f000000)
+				v25 := lane.FMA(v24, v19, 0x3f800000)
+				v26 := lane.FMA(v25, v19, 0x3f800000)
+				v27 := lane.Add(v15, 0x7f)
+				v28 := lane.Shl(v27, 0x17)
+				v29 := lane.FMul(v26, v28)
+				v30 := lane.FAdd(v29, 0x3f800000)
+				v31 := lane.FDiv(0x3f800000, v30)
+				v32 := lane.FMul(v10, v31)
+				v33 := *lane.At[uint32](p3)
+				v34 := lane.FMul(v32, v33)
+				*lane.At[uint32](p4 + p6 + 4*l) = v32
+				*lane.At[uint32](p5 + p6 + 4*l) = v34
+			}
+			p6 += 64
+		}
+		p35 := args[1] & 15
+		if p35 != 0 {
+			n36 := p35
+			for l := range lane.Count {
+				v37 := uint32(0)
+				if l < n36 {
+					v37 = *lane.At[uint32](p1 + p6 + 4*l)
+				}
+				v38 := uint32(0)
+				if l < n36 {
+					v38 = *lane.At[uint32](p2 + p6 + 4*l)
+				}
+				v39 := lane.FAdd(v37, v38)
+				v40 := lane.Xor(v39, 0x80000000)
+				v41 := lane.FMax(0xc2b00000, v40)
+				v42 := lane.FMin(0x42b20000, v41)
+				v43 := lane.FMul(v42, 0x3fb8aa3b)
+				v44 := lane.ToInt(v43)
+				v45 := lane.ToFloat(v44)
+				v46 := lane.FMA(v45, 0xbf317218, v42)
+				v47 := lane.FMA(v45, 0x3102e308, v46)
+				v48 := lane.FMA(v45, 0x25000000, v47)
+				v49 := lane.FMA(0x39500d01, v48, 0x3ab60b61)
+				v50 := lane.FMA(v49, v48, 0x3c088889)
+				v51 := lane.FMA(v50, v48, 0x3d2aaaab)
+				v52 := lane.FMA(v51, v48, 0x3e2aaaab)
+				v53 := lane.FMA(v52, v48, 0x3f000000)
+				v54 := lane.FMA(v53, v48, 0x3f800000)
+				v55 := lane.FMA(v54, v48, 0x3f800000)
+				v56 := lane.Add(v44, 0x7f)
+				v57 := lane.Shl(v56, 0x17)
+				v58 := lane.FMul(v55, v57)
+				v59 := lane.FAdd(v58, 0x3f800000)
+				v60 := lane.FDiv(0x3f800000, v59)
+				v61 := lane.FMul(v39, v60)
+				v62 := *lane.At[uint32](p3)
+				v63 := lane.FMul(v61, v62)
+				if l < n36 {
+					*lane.At[uint32](p4 + p6 + 4*l) = v61
+				}
+				if l < n36 {
+					*lane.At[uint32](p5 + p6 + 4*l) = v63
+				}
+			}
+		}
+		p1 += args[4]
+		p2 += args[6]
+		p3 += args[8]
+		p4 += args[10]
+		p5 += args[12]
+	}
+}
+
+// go_loop_27d22a719e1b: t3 = add(v0, v1); t4 = softplus(t3); t5 = mul(t4, v2); t6 = exp(t5); store t4; store t6
+func go_loop_27d22a719e1b(args *lane.Args) {
+	p1 := args[3]
+	p2 := args[5]
+	p3 := args[7]
+	p4 := args[9]
+	p5 := args[11]
+	for range args[0] {
+		p6 := 0
+		p7 := args[1] >> 4
+		for range p7 {
+			for l := range lane.Count {
+				v8 := *lane.At[uint32](p1 + p6 + 4*l)
+				v9 := *lane.At[uint32](p2 + p6 + 4*l)
+				v10 := lane.FAdd(v8, v9)
+				v11 := lane.Or(v10, 0x80000000)
+				v12 := lane.FMax(0xc2b00000, v11)
+				v13 := lane.FMin(0x42b20000, v12)
+				v14 := lane.FMul(v13, 0x3fb8aa3b)
+				v15 := lane.ToInt(v14)
+				v16 := lane.ToFloat(v15)
+				v17 := lane.FMA(v16, 0xbf317218, v13)
+				v18 := lane.FMA(v16, 0x3102e308, v17)
+				v19 := lane.FMA(v16, 0x25000000, v18)
+				v20 := lane.FMA(0x39500d01, v19, 0x3ab60b61)
+				v21 := lane.FMA(v20, v19, 0x3c088889)
+				v22 := lane.FMA(v21, v19, 0x3d2aaaab)
+				v23 := lane.FMA(v22, v19, 0x3e2aaaab)
+				v24 := lane.FMA(v23, v19, 0x3f000000)
+				v25 := lane.FMA(v24, v19, 0x3f800000)
+				v26 := lane.FMA(v25, v19, 0x3f800000)
+				v27 := lane.Add(v15, 0x7f)
+				v28 := lane.Shl(v27, 0x17)
+				v29 := lane.FMul(v26, v28)
+				v30 := lane.FAdd(v29, 0x40000000)
+				v31 := lane.FDiv(v29, v30)
+				v32 := lane.FMul(v31, v31)
+				v33 := lane.FMA(0x3e088889, v32, 0x3e1d89d9)
+				v34 := lane.FMA(v33, v32, 0x3e3a2e8c)
+				v35 := lane.FMA(v34, v32, 0x3e638e39)
+				v36 := lane.FMA(v35, v32, 0x3e924925)
+				v37 := lane.FMA(v36, v32, 0x3ecccccd)
+				v38 := lane.FMA(v37, v32, 0x3f2aaaab)
+				v39 := lane.FMA(v38, v32, 0x40000000)
+				v40 := lane.FMul(v31, v39)
+				v41 := lane.FMax(0x0, v10)
+				v42 := lane.FAdd(v40, v41)
+				v43 := *lane.At[uint32](p3 + p6 + 4*l)
+				v44 := lane.FMul(v42, v43)
+				v45 := lane.FMax(0xc2b00000, v44)
+				v46 := lane.FMin(0x42b20000, v45)
+				v47 := lane.FMul(v46, 0x3fb8aa3b)
+				v48 := lane.ToInt(v47)
+				v49 := lane.ToFloat(v48)
+				v50 := lane.FMA(v49, 0xbf317218, v46)
+				v51 := lane.FMA(v49, 0x3102e308, v50)
+				v52 := lane.FMA(v49, 0x25000000, v51)
+				v53 := lane.FMA(0x39500d01, v52, 0x3ab60b61)
+				v54 := lane.FMA(v53, v52, 0x3c088889)
+				v55 := lane.FMA(v54, v52, 0x3d2aaaab)
+				v56 := lane.FMA(v55, v52, 0x3e2aaaab)
+				v57 := lane.FMA(v56, v52, 0x3f000000)
+				v58 := lane.FMA(v57, v52, 0x3f800000)
+				v59 := lane.FMA(v58, v52, 0x3f800000)
+				v60 := lane.Add(v48, 0x7f)
+				v61 := lane.Shl(v60, 0x17)
+				v62 := lane.FMul(v59, v61)
+				*lane.At[uint32](p4 + p6 + 4*l) = v42
+				*lane.At[uint32](p5 + p6 + 4*l) = v62
+			}
+			p6 += 64
+		}
+		p63 := args[1] & 15
+		if p63 != 0 {
+			n64 := p63
+			for l := range lane.Count {
+				v65 := uint32(0)
+				if l < n64 {
+					v65 = *lane.At[uint32](p1 + p6 + 4*l)
+				}
+				v66 := uint32(0)
+				if l < n64 {
+					v66 = *lane.At[uint32](p2 + p6 + 4*l)
+				}
+				v67 := lane.FAdd(v65, v66)
+				v68 := lane.Or(v67, 0x80000000)
+				v69 := lane.FMax(0xc2b00000, v68)
+				v70 := lane.FMin(0x42b20000, v69)
+				v71 := lane.FMul(v70, 0x3fb8aa3b)
+				v72 := lane.ToInt(v71)
+				v73 := lane.ToFloat(v72)
+				v74 := lane.FMA(v73, 0xbf317218, v70)
+				v75 := lane.FMA(v73, 0x3102e308, v74)
+				v76 := lane.FMA(v73, 0x25000000, v75)
+				v77 := lane.FMA(0x39500d01, v76, 0x3ab60b61)
+				v78 := lane.FMA(v77, v76, 0x3c088889)
+				v79 := lane.FMA(v78, v76, 0x3d2aaaab)
+				v80 := lane.FMA(v79, v76, 0x3e2aaaab)
+				v81 := lane.FMA(v80, v76, 0x3f000000)
+				v82 := lane.FMA(v81, v76, 0x3f800000)
+				v83 := lane.FMA(v82, v76, 0x3f800000)
+				v84 := lane.Add(v72, 0x7f)
+				v85 := lane.Shl(v84, 0x17)
+				v86 := lane.FMul(v83, v85)
+				v87 := lane.FAdd(v86, 0x40000000)
+				v88 := lane.FDiv(v86, v87)
+				v89 := lane.FMul(v88, v88)
+				v90 := lane.FMA(0x3e088889, v89, 0x3e1d89d9)
+				v91 := lane.FMA(v90, v89, 0x3e3a2e8c)
+				v92 := lane.FMA(v91, v89, 0x3e638e39)
+				v93 := lane.FMA(v92, v89, 0x3e924925)
+				v94 := lane.FMA(v93, v89, 0x3ecccccd)
+				v95 := lane.FMA(v94, v89, 0x3f2aaaab)
+				v96 := lane.FMA(v95, v89, 0x40000000)
+				v97 := lane.FMul(v88, v96)
+				v98 := lane.FMax(0x0, v67)
+				v99 := lane.FAdd(v97, v98)
+				v100 := uint32(0)
+				if l < n64 {
+					v100 = *lane.At[uint32](p3 + p6 + 4*l)
+				}
+				v101 := lane.FMul(v99, v100)
+				v102 := lane.FMax(0xc2b00000, v101)
+				v103 := lane.FMin(0x42b20000, v102)
+				v104 := lane.FMul(v103, 0x3fb8aa3b)
+				v105 := lane.ToInt(v104)
+				v106 := lane.ToFloat(v105)
+				v107 := lane.FMA(v106, 0xbf317218, v103)
+				v108 := lane.FMA(v106, 0x3102e308, v107)
+				v109 := lane.FMA(v106, 0x25000000, v108)
+				v110 := lane.FMA(0x39500d01, v109, 0x3ab60b61)
+				v111 := lane.FMA(v110, v109, 0x3c088889)
+				v112 := lane.FMA(v111, v109, 0x3d2aaaab)
+				v113 := lane.FMA(v112, v109, 0x3e2aaaab)
+				v114 := lane.FMA(v113, v109, 0x3f000000)
+				v115 := lane.FMA(v114, v109, 0x3f800000)
+				v116 := lane.FMA(v115, v109, 0x3f800000)
+				v117 := lane.Add(v105, 0x7f)
+				v118 := lane.Shl(v117, 0x17)
+				v119 := lane.FMul(v116, v118)
+				if l < n64 {
+					*lane.At[uint32](p4 + p6 + 4*l) = v99
+				}
+				if l < n64 {
+					*lane.At[uint32](p5 + p6 + 4*l) = v119
+				}
+			}
+		}
+		p1 += args[4]
+		p2 += args[6]
+		p3 += args[8]
+		p4 += args[10]
+		p5 += args[12]
+	}
+}
+
 // go_loop_9ac5a723a1d2: t3 = add(v0, v1); t4 = softplus(t3); t5 = mul(v2, t4); t6 = exp(t5); store t6
 func go_loop_9ac5a723a1d2(args *lane.Args) {
 	p1 := args[3]
@@ -3942,6 +4319,118 @@ func go_loop_779bf7ab752f(args *lane.Args) {
 	}
 }
 
+// go_loop_adefee1936a7: t3 = mul(v0, c1); t4 = add(v2, t3); store t4
+func go_loop_adefee1936a7(args *lane.Args) {
+	p1 := args[2]
+	p2 := args[3]
+	p3 := args[5]
+	p4 := args[7]
+	for range args[0] {
+		p5 := 0
+		p6 := args[1] >> 4
+		for range p6 {
+			for l := range lane.Count {
+				v7 := *lane.At[uint32](p2 + p5 + 4*l)
+				v8 := *lane.At[uint32](p1)
+				v9 := lane.FMul(v7, v8)
+				v10 := *lane.At[uint32](p3 + p5 + 4*l)
+				v11 := lane.FAdd(v10, v9)
+				*lane.At[uint32](p4 + p5 + 4*l) = v11
+			}
+			p5 += 64
+		}
+		p12 := args[1] & 15
+		if p12 != 0 {
+			n13 := p12
+			for l := range lane.Count {
+				v14 := uint32(0)
+				if l < n13 {
+					v14 = *lane.At[uint32](p2 + p5 + 4*l)
+				}
+				v15 := *lane.At[uint32](p1)
+				v16 := lane.FMul(v14, v15)
+				v17 := uint32(0)
+				if l < n13 {
+					v17 = *lane.At[uint32](p3 + p5 + 4*l)
+				}
+				v18 := lane.FAdd(v17, v16)
+				if l < n13 {
+					*lane.At[uint32](p4 + p5 + 4*l) = v18
+				}
+			}
+		}
+		p2 += args[4]
+		p3 += args[6]
+		p4 += args[8]
+	}
+}
+
+// go_loop_52f70a8af729: t3 = mul(v0, c1); t4 = add(v2, t3); t5 = mul(t4, t4); store t4; add t5 across
+func go_loop_52f70a8af729(args *lane.Args) {
+	p1 := args[2]
+	p2 := args[3]
+	p3 := args[5]
+	p4 := args[7]
+	p5 := args[9]
+	for range args[0] {
+		p6 := 0
+		var v7 lane.Vector
+		for l := range lane.Count {
+			v7[l] = 0x0
+		}
+		p8 := args[1] >> 4
+		for range p8 {
+			for l := range lane.Count {
+				v9 := *lane.At[uint32](p2 + p6 + 4*l)
+				v10 := *lane.At[uint32](p1)
+				v11 := lane.FMul(v9, v10)
+				v12 := *lane.At[uint32](p3 + p6 + 4*l)
+				v13 := lane.FAdd(v12, v11)
+				v14 := lane.FMul(v13, v13)
+				v7[l] = lane.FAdd(v7[l], v14)
+				*lane.At[uint32](p4 + p6 + 4*l) = v13
+			}
+			p6 += 64
+		}
+		p16 := args[1] & 15
+		if p16 != 0 {
+			n17 := p16
+			for l := range lane.Count {
+				v18 := uint32(0)
+				if l < n17 {
+					v18 = *lane.At[uint32](p2 + p6 + 4*l)
+				}
+				v19 := *lane.At[uint32](p1)
+				v20 := lane.FMul(v18, v19)
+				v21 := uint32(0)
+				if l < n17 {
+					v21 = *lane.At[uint32](p3 + p6 + 4*l)
+				}
+				v22 := lane.FAdd(v21, v20)
+				v23 := lane.FMul(v22, v22)
+				v24 := uint32(0x0)
+				if l < n17 {
+					v24 = v23
+				}
+				v7[l] = lane.FAdd(v7[l], v24)
+				if l < n17 {
+					*lane.At[uint32](p4 + p6 + 4*l) = v22
+				}
+			}
+		}
+		var v26 lane.Vector
+		v26[0] = lane.Reduce(lane.FAdd, v7)
+		for l := range lane.Count {
+			v26[l] = v26[0]
+		}
+		*lane.At[uint32](p5) = v26[0]
+		p2 += args[4]
+		p3 += args[6]
+		p4 += args[8]
+		p5 += args[10]
+	}
+}
+
 // go_loop_734e0acc2b26: t3 = mul(v0, s1); t4 = mul(t3, c2); store t4
 func go_loop_734e0acc2b26(args *lane.Args) {
 	p1 := args[2]
@@ -4304,6 +4793,179 @@ func go_loop_8f5d46f185c5(args *lane.Args) {
 	}
 }
 
+// go_loop_6fb4dd109ecd: t4 = mul(s0, v1); t5 = mul(v2, s3); t6 = add(t5, t4); store t6
+func go_loop_6fb4dd109ecd(args *lane.Args) {
+	p1 := args[3]
+	p2 := args[5]
+	p3 := args[7]
+	p4 := args[9]
+	p5 := args[11]
+	for range args[0] {
+		p6 := 0
+		p7 := args[1] >> 4
+		for range p7 {
+			for l := range lane.Count {
+				v8 := *lane.At[uint32](p1)
+				v9 := *lane.At[uint32](p2 + p6 + 4*l)
+				v10 := lane.FMul(v8, v9)
+				v11 := *lane.At[uint32](p3 + p6 + 4*l)
+				v12 := *lane.At[uint32](p4)
+				v13 := lane.FMul(v11, v12)
+				v14 := lane.FAdd(v13, v10)
+				*lane.At[uint32](p5 + p6 + 4*l) = v14
+			}
+			p6 += 64
+		}
+		p15 := args[1] & 15
+		if p15 != 0 {
+			n16 := p15
+			for l := range lane.Count {
+				v17 := *lane.At[uint32](p1)
+				v18 := uint32(0)
+				if l < n16 {
+					v18 = *lane.At[uint32](p2 + p6 + 4*l)
+				}
+				v19 := lane.FMul(v17, v18)
+				v20 := uint32(0)
+				if l < n16 {
+					v20 = *lane.At[uint32](p3 + p6 + 4*l)
+				}
+				v21 := *lane.At[uint32](p4)
+				v22 := lane.FMul(v20, v21)
+				v23 := lane.FAdd(v22, v19)
+				if l < n16 {
+					*lane.At[uint32](p5 + p6 + 4*l) = v23
+				}
+			}
+		}
+		p1 += args[4]
+		p2 += args[6]
+		p3 += args[8]
+		p4 += args[10]
+		p5 += args[12]
+	}
+}
+
+// go_loop_0d9456118348: t4 = mul(v0, s1); t5 = add(v2, t4); t6 = sigmoid(v3); t7 = mul(v3, t6); t8 = mul(t5, t7); t9 = mul(t8, t8); store t8; add t9 across
+func go_loop_0d9456118348(args *lane.Args) {
+	p1 := args[3]
+	p2 := args[5]
+	p3 := args[7]
+	p4 := args[9]
+	p5 := args[11]
+	p6 := args[13]
+	for range args[0] {
+		p7 := 0
+		var v8 lane.Vector
+		for l := range lane.Count {
+			v8[l] = 0x0
+		}
+		p9 := args[1] >> 4
+		for range p9 {
+			for l := range lane.Count {
+				v10 := *lane.At[uint32](p1 + p7 + 4*l)
+				v11 := *lane.At[uint32](p2)
+				v12 := lane.FMul(v10, v11)
+				v13 := *lane.At[uint32](p3 + p7 + 4*l)
+				v14 := lane.FAdd(v13, v12)
+				v15 := *lane.At[uint32](p4 + p7 + 4*l)
+				v16 := lane.Xor(v15, 0x80000000)
+				v17 := lane.FMax(0xc2b00000, v16)
+				v18 := lane.FMin(0x42b20000, v17)
+				v19 := lane.FMul(v18, 0x3fb8aa3b)
+				v20 := lane.ToInt(v19)
+				v21 := lane.ToFloat(v20)
+				v22 := lane.FMA(v21, 0xbf317218, v18)
+				v23 := lane.FMA(v21, 0x3102e308, v22)
+				v24 := lane.FMA(v21, 0x25000000, v23)
+				v25 := lane.FMA(0x39500d01, v24, 0x3ab60b61)
+				v26 := lane.FMA(v25, v24, 0x3c088889)
+				v27 := lane.FMA(v26, v24, 0x3d2aaaab)
+				v28 := lane.FMA(v27, v24, 0x3e2aaaab)
+				v29 := lane.FMA(v28, v24, 0x3f000000)
+				v30 := lane.FMA(v29, v24, 0x3f800000)
+				v31 := lane.FMA(v30, v24, 0x3f800000)
+				v32 := lane.Add(v20, 0x7f)
+				v33 := lane.Shl(v32, 0x17)
+				v34 := lane.FMul(v31, v33)
+				v35 := lane.FAdd(v34, 0x3f800000)
+				v36 := lane.FDiv(0x3f800000, v35)
+				v37 := lane.FMul(v15, v36)
+				v38 := lane.FMul(v14, v37)
+				v39 := lane.FMul(v38, v38)
+				v8[l] = lane.FAdd(v8[l], v39)
+				*lane.At[uint32](p5 + p7 + 4*l) = v38
+			}
+			p7 += 64
+		}
+		p41 := args[1] & 15
+		if p41 != 0 {
+			n42 := p41
+			for l := range lane.Count {
+				v43 := uint32(0)
+				if l < n42 {
+					v43 = *lane.At[uint32](p1 + p7 + 4*l)
+				}
+				v44 := *lane.At[uint32](p2)
+				v45 := lane.FMul(v43, v44)
+				v46 := uint32(0)
+				if l < n42 {
+					v46 = *lane.At[uint32](p3 + p7 + 4*l)
+				}
+				v47 := lane.FAdd(v46, v45)
+				v48 := uint32(0)
+				if l < n42 {
+					v48 = *lane.At[uint32](p4 + p7 + 4*l)
+				}
+				v49 := lane.Xor(v48, 0x80000000)
+				v50 := lane.FMax(0xc2b00000, v49)
+				v51 := lane.FMin(0x42b20000, v50)
+				v52 := lane.FMul(v51, 0x3fb8aa3b)
+				v53 := lane.ToInt(v52)
+				v54 := lane.ToFloat(v53)
+				v55 := lane.FMA(v54, 0xbf317218, v51)
+				v56 := lane.FMA(v54, 0x3102e308, v55)
+				v57 := lane.FMA(v54, 0x25000000, v56)
+				v58 := lane.FMA(0x39500d01, v57, 0x3ab60b61)
+				v59 := lane.FMA(v58, v57, 0x3c088889)
+				v60 := lane.FMA(v59, v57, 0x3d2aaaab)
+				v61 := lane.FMA(v60, v57, 0x3e2aaaab)
+				v62 := lane.FMA(v61, v57, 0x3f000000)
+				v63 := lane.FMA(v62, v57, 0x3f800000)
+				v64 := lane.FMA(v63, v57, 0x3f800000)
+				v65 := lane.Add(v53, 0x7f)
+				v66 := lane.Shl(v65, 0x17)
+				v67 := lane.FMul(v64, v66)
+				v68 := lane.FAdd(v67, 0x3f800000)
+				v69 := lane.FDiv(0x3f800000, v68)
+				v70 := lane.FMul(v48, v69)
+				v71 := lane.FMul(v47, v70)
+				v72 := lane.FMul(v71, v71)
+				v73 := uint32(0x0)
+				if l < n42 {
+					v73 = v72
+				}
+				v8[l] = lane.FAdd(v8[l], v73)
+				if l < n42 {
+					*lane.At[uint32](p5 + p7 + 4*l) = v71
+				}
+			}
+		}
+		var v75 lane.Vector
+		v75[0] = lane.Reduce(lane.FAdd, v8)
+		for l := range lane.Count {
+			v75[l] = v75[0]
+		}
+		*lane.At[uint32](p6) = v75[0]
+		p1 += args[4]
+		p2 += args[6]
+		p3 += args[8]
+		p4 += args[10]
+		p5 += args[12]
+		p6 += args[14]
+	}
+}
+
 // go_loop_0bf47a32c32d: t4 = mul(v0, s1); t5 = mul(t4, v2); t6 = add(t5, v3); store t6
 func go_loop_0bf47a32c32d(args *lane.Args) {
 	p1 := args[3]
@@ -4489,6 +5151,58 @@ func go_loop_c8d66a54e1a3(args *lane.Args) {
 		p4 += args[10]
 		p5 += args[12]
 		p6 += args[14]
+	}
+}
+
+// go_loop_102556da99c4: t4 = mul(v0, s1); t5 = mul(t4, v2); t6 = mul(t5, c3); store t6
+func go_loop_102556da99c4(args *lane.Args) {
+	p1 := args[2]
+	p2 := args[3]
+	p3 := args[5]
+	p4 := args[7]
+	p5 := args[9]
+	for range args[0] {
+		p6 := 0
+		p7 := args[1] >> 4
+		for range p7 {
+			for l := range lane.Count {
+				v8 := *lane.At[uint32](p2 + p6 + 4*l)
+				v9 := *lane.At[uint32](p3)
+				v10 := lane.FMul(v8, v9)
+				v11 := *lane.At[uint32](p4 + p6 + 4*l)
+				v12 := lane.FMul(v10, v11)
+				v13 := *lane.At[uint32](p1)
+				v14 := lane.FMul(v12, v13)
+				*lane.At[uint32](p5 + p6 + 4*l) = v14
+			}
+			p6 += 64
+		}
+		p15 := args[1] & 15
+		if p15 != 0 {
+			n16 := p15
+			for l := range lane.Count {
+				v17 := uint32(0)
+				if l < n16 {
+					v17 = *lane.At[uint32](p2 + p6 + 4*l)
+				}
+				v18 := *lane.At[uint32](p3)
+				v19 := lane.FMul(v17, v18)
+				v20 := uint32(0)
+				if l < n16 {
+					v20 = *lane.At[uint32](p4 + p6 + 4*l)
+				}
+				v21 := lane.FMul(v19, v20)
+				v22 := *lane.At[uint32](p1)
+				v23 := lane.FMul(v21, v22)
+				if l < n16 {
+					*lane.At[uint32](p5 + p6 + 4*l) = v23
+				}
+			}
+		}
+		p2 += args[4]
+		p3 += args[6]
+		p4 += args[8]
+		p5 += args[10]
 	}
 }
 
@@ -4858,5 +5572,112 @@ func go_loop_130cb2598192(args *lane.Args) {
 		p3 += args[8]
 		p4 += args[10]
 		p5 += args[12]
+	}
+}
+
+// go_loop_5c27a01d8b1c: t6 = div(v0, c1); t7 = floor(t6); t8 = add(c2, t7); t9 = log(t8); t10 = mul(c3, t9); t11 = add(c4, t10); t12 = mul(t11, c5); store t12
+func go_loop_5c27a01d8b1c(args *lane.Args) {
+	p1 := args[2]
+	p2 := args[3]
+	p3 := args[5]
+	for range args[0] {
+		p4 := 0
+		p5 := args[1] >> 4
+		for range p5 {
+			for l := range lane.Count {
+				v6 := *lane.At[uint32](p2 + p4 + 4*l)
+				v7 := *lane.At[uint32](p1)
+				v8 := lane.FDiv(v6, v7)
+				v9 := lane.ToInt(v8)
+				v10 := lane.ToFloat(v9)
+				v11 := lane.FSub(v10, 0x3f800000)
+				v12 := lane.IfLess(v8, v10, v11, v10)
+				v13 := lane.And(v8, 0x7fffffff)
+				v14 := lane.IfLess(v13, 0x4b000000, v12, v8)
+				v15 := *lane.At[uint32](p1 + 4)
+				v16 := lane.FAdd(v15, v14)
+				v17 := lane.Sub(v16, 0x3f3504f3)
+				v18 := lane.Sar(v17, 0x17)
+				v19 := lane.Shl(v18, 0x17)
+				v20 := lane.Sub(v16, v19)
+				v21 := lane.FSub(v20, 0x3f800000)
+				v22 := lane.FAdd(v20, 0x3f800000)
+				v23 := lane.FDiv(v21, v22)
+				v24 := lane.FMul(v23, v23)
+				v25 := lane.FMA(0x3e088889, v24, 0x3e1d89d9)
+				v26 := lane.FMA(v25, v24, 0x3e3a2e8c)
+				v27 := lane.FMA(v26, v24, 0x3e638e39)
+				v28 := lane.FMA(v27, v24, 0x3e924925)
+				v29 := lane.FMA(v28, v24, 0x3ecccccd)
+				v30 := lane.FMA(v29, v24, 0x3f2aaaab)
+				v31 := lane.FMA(v30, v24, 0x40000000)
+				v32 := lane.FMul(v23, v31)
+				v33 := lane.ToFloat(v18)
+				v34 := lane.FMA(v33, 0x3f317218, v32)
+				v35 := lane.IfLess(v16, 0x7f800000, v34, v16)
+				v36 := lane.IfLess(v16, 0x800000, 0xff800000, v35)
+				v37 := lane.IfLess(v16, 0x0, 0x7fc00000, v36)
+				v38 := *lane.At[uint32](p1 + 8)
+				v39 := lane.FMul(v38, v37)
+				v40 := *lane.At[uint32](p1 + 12)
+				v41 := lane.FAdd(v40, v39)
+				v42 := *lane.At[uint32](p1 + 16)
+				v43 := lane.FMul(v41, v42)
+				*lane.At[uint32](p3 + p4 + 4*l) = v43
+			}
+			p4 += 64
+		}
+		p44 := args[1] & 15
+		if p44 != 0 {
+			n45 := p44
+			for l := range lane.Count {
+				v46 := uint32(0)
+				if l < n45 {
+					v46 = *lane.At[uint32](p2 + p4 + 4*l)
+				}
+				v47 := *lane.At[uint32](p1)
+				v48 := lane.FDiv(v46, v47)
+				v49 := lane.ToInt(v48)
+				v50 := lane.ToFloat(v49)
+				v51 := lane.FSub(v50, 0x3f800000)
+				v52 := lane.IfLess(v48, v50, v51, v50)
+				v53 := lane.And(v48, 0x7fffffff)
+				v54 := lane.IfLess(v53, 0x4b000000, v52, v48)
+				v55 := *lane.At[uint32](p1 + 4)
+				v56 := lane.FAdd(v55, v54)
+				v57 := lane.Sub(v56, 0x3f3504f3)
+				v58 := lane.Sar(v57, 0x17)
+				v59 := lane.Shl(v58, 0x17)
+				v60 := lane.Sub(v56, v59)
+				v61 := lane.FSub(v60, 0x3f800000)
+				v62 := lane.FAdd(v60, 0x3f800000)
+				v63 := lane.FDiv(v61, v62)
+				v64 := lane.FMul(v63, v63)
+				v65 := lane.FMA(0x3e088889, v64, 0x3e1d89d9)
+				v66 := lane.FMA(v65, v64, 0x3e3a2e8c)
+				v67 := lane.FMA(v66, v64, 0x3e638e39)
+				v68 := lane.FMA(v67, v64, 0x3e924925)
+				v69 := lane.FMA(v68, v64, 0x3ecccccd)
+				v70 := lane.FMA(v69, v64, 0x3f2aaaab)
+				v71 := lane.FMA(v70, v64, 0x40000000)
+				v72 := lane.FMul(v63, v71)
+				v73 := lane.ToFloat(v58)
+				v74 := lane.FMA(v73, 0x3f317218, v72)
+				v75 := lane.IfLess(v56, 0x7f800000, v74, v56)
+				v76 := lane.IfLess(v56, 0x800000, 0xff800000, v75)
+				v77 := lane.IfLess(v56, 0x0, 0x7fc00000, v76)
+				v78 := *lane.At[uint32](p1 + 8)
+				v79 := lane.FMul(v78, v77)
+				v80 := *lane.At[uint32](p1 + 12)
+				v81 := lane.FAdd(v80, v79)
+				v82 := *lane.At[uint32](p1 + 16)
+				v83 := lane.FMul(v81, v82)
+				if l < n45 {
+					*lane.At[uint32](p3 + p4 + 4*l) = v83
+				}
+			}
+		}
+		p2 += args[4]
+		p3 += args[6]
 	}
 }

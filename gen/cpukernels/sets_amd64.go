@@ -10,6 +10,9 @@ var Avx512 = &Set{
 		"loop_06b0b342a6ee": avx512_loop_06b0b342a6ee,
 		"loop_0983cc51ec4e": avx512_loop_0983cc51ec4e,
 		"loop_0bf47a32c32d": avx512_loop_0bf47a32c32d,
+		"loop_0d26a46ed2c4": avx512_loop_0d26a46ed2c4,
+		"loop_0d9456118348": avx512_loop_0d9456118348,
+		"loop_102556da99c4": avx512_loop_102556da99c4,
 		"loop_104ce3d2b4c0": avx512_loop_104ce3d2b4c0,
 		"loop_130cb2598192": avx512_loop_130cb2598192,
 		"loop_142af750d1f1": avx512_loop_142af750d1f1,
@@ -19,9 +22,11 @@ var Avx512 = &Set{
 		"loop_20215e5442e3": avx512_loop_20215e5442e3,
 		"loop_2127327913f5": avx512_loop_2127327913f5,
 		"loop_26afee59a214": avx512_loop_26afee59a214,
+		"loop_27d22a719e1b": avx512_loop_27d22a719e1b,
 		"loop_2856d7f7317e": avx512_loop_2856d7f7317e,
 		"loop_292e432bcb4c": avx512_loop_292e432bcb4c,
 		"loop_2d2944d54f32": avx512_loop_2d2944d54f32,
+		"loop_3456247c55ef": avx512_loop_3456247c55ef,
 		"loop_361478a60cca": avx512_loop_361478a60cca,
 		"loop_395339536981": avx512_loop_395339536981,
 		"loop_3b1e6876104c": avx512_loop_3b1e6876104c,
@@ -29,12 +34,14 @@ var Avx512 = &Set{
 		"loop_3e8b95ae6467": avx512_loop_3e8b95ae6467,
 		"loop_4759363d5b0a": avx512_loop_4759363d5b0a,
 		"loop_4e7009f7567e": avx512_loop_4e7009f7567e,
+		"loop_52f70a8af729": avx512_loop_52f70a8af729,
 		"loop_539544d507bc": avx512_loop_539544d507bc,
 		"loop_54638d47b9f2": avx512_loop_54638d47b9f2,
 		"loop_572c0d43c39c": avx512_loop_572c0d43c39c,
 		"loop_5750e05103fb": avx512_loop_5750e05103fb,
 		"loop_57f35c8a4794": avx512_loop_57f35c8a4794,
 		"loop_59b0a1ac41b5": avx512_loop_59b0a1ac41b5,
+		"loop_5c27a01d8b1c": avx512_loop_5c27a01d8b1c,
 		"loop_5fd84d25d7ee": avx512_loop_5fd84d25d7ee,
 		"loop_615ad0f38dfd": avx512_loop_615ad0f38dfd,
 		"loop_650f2594e328": avx512_loop_650f2594e328,
@@ -43,6 +50,7 @@ var Avx512 = &Set{
 		"loop_6cd6784c1ca3": avx512_loop_6cd6784c1ca3,
 		"loop_6e529cf9975e": avx512_loop_6e529cf9975e,
 		"loop_6facf4f9d6ff": avx512_loop_6facf4f9d6ff,
+		"loop_6fb4dd109ecd": avx512_loop_6fb4dd109ecd,
 		"loop_734e0acc2b26": avx512_loop_734e0acc2b26,
 		"loop_7384dc035e24": avx512_loop_7384dc035e24,
 		"loop_74699a63ab06": avx512_loop_74699a63ab06,
@@ -67,6 +75,7 @@ var Avx512 = &Set{
 		"loop_a8ca22bdde51": avx512_loop_a8ca22bdde51,
 		"loop_a9bf44844197": avx512_loop_a9bf44844197,
 		"loop_aa1526edcc7c": avx512_loop_aa1526edcc7c,
+		"loop_adefee1936a7": avx512_loop_adefee1936a7,
 		"loop_ae8610502ccb": avx512_loop_ae8610502ccb,
 		"loop_b3ad45e57c91": avx512_loop_b3ad45e57c91,
 		"loop_b85e7c98d68f": avx512_loop_b85e7c98d68f,
@@ -87,6 +96,7 @@ var Avx512 = &Set{
 		"loop_e9d089ce7c16": avx512_loop_e9d089ce7c16,
 		"loop_f2015a72f0ae": avx512_loop_f2015a72f0ae,
 		"loop_f916c04796b4": avx512_loop_f916c04796b4,
+		"loop_fdb14ed7bfd5": avx512_loop_fdb14ed7bfd5,
 		"narrow":            avx512_narrow,
 		"pack":              avx512_pack,
 		"quantize_256":      avx512_quantize_256,
@@ -197,6 +207,9 @@ func avx512_loop_7ccbe157f728(args *lane.Args)
 func avx512_loop_2d2944d54f32(args *lane.Args)
 
 //go:noescape
+func avx512_loop_0d26a46ed2c4(args *lane.Args)
+
+//go:noescape
 func avx512_loop_b85e7c98d68f(args *lane.Args)
 
 //go:noescape
@@ -219,6 +232,9 @@ func avx512_loop_da594a325f69(args *lane.Args)
 
 //go:noescape
 func avx512_loop_0983cc51ec4e(args *lane.Args)
+
+//go:noescape
+func avx512_loop_3456247c55ef(args *lane.Args)
 
 //go:noescape
 func avx512_loop_361478a60cca(args *lane.Args)
@@ -305,6 +321,12 @@ func avx512_loop_8af286a7d4ea(args *lane.Args)
 func avx512_loop_650f2594e328(args *lane.Args)
 
 //go:noescape
+func avx512_loop_fdb14ed7bfd5(args *lane.Args)
+
+//go:noescape
+func avx512_loop_27d22a719e1b(args *lane.Args)
+
+//go:noescape
 func avx512_loop_9ac5a723a1d2(args *lane.Args)
 
 //go:noescape
@@ -318,6 +340,12 @@ func avx512_loop_5750e05103fb(args *lane.Args)
 
 //go:noescape
 func avx512_loop_779bf7ab752f(args *lane.Args)
+
+//go:noescape
+func avx512_loop_adefee1936a7(args *lane.Args)
+
+//go:noescape
+func avx512_loop_52f70a8af729(args *lane.Args)
 
 //go:noescape
 func avx512_loop_734e0acc2b26(args *lane.Args)
@@ -335,6 +363,12 @@ func avx512_loop_f2015a72f0ae(args *lane.Args)
 func avx512_loop_8f5d46f185c5(args *lane.Args)
 
 //go:noescape
+func avx512_loop_6fb4dd109ecd(args *lane.Args)
+
+//go:noescape
+func avx512_loop_0d9456118348(args *lane.Args)
+
+//go:noescape
 func avx512_loop_0bf47a32c32d(args *lane.Args)
 
 //go:noescape
@@ -342,6 +376,9 @@ func avx512_loop_57f35c8a4794(args *lane.Args)
 
 //go:noescape
 func avx512_loop_c8d66a54e1a3(args *lane.Args)
+
+//go:noescape
+func avx512_loop_102556da99c4(args *lane.Args)
 
 //go:noescape
 func avx512_loop_d02e94d44a20(args *lane.Args)
@@ -357,6 +394,9 @@ func avx512_loop_3b1e6876104c(args *lane.Args)
 
 //go:noescape
 func avx512_loop_130cb2598192(args *lane.Args)
+
+//go:noescape
+func avx512_loop_5c27a01d8b1c(args *lane.Args)
 
 //go:noescape
 func avx512_matmul_bf16_4x6(args *lane.Args)
@@ -454,6 +494,9 @@ var Avx2 = &Set{
 		"loop_06b0b342a6ee": avx2_loop_06b0b342a6ee,
 		"loop_0983cc51ec4e": avx2_loop_0983cc51ec4e,
 		"loop_0bf47a32c32d": avx2_loop_0bf47a32c32d,
+		"loop_0d26a46ed2c4": avx2_loop_0d26a46ed2c4,
+		"loop_0d9456118348": avx2_loop_0d9456118348,
+		"loop_102556da99c4": avx2_loop_102556da99c4,
 		"loop_104ce3d2b4c0": avx2_loop_104ce3d2b4c0,
 		"loop_130cb2598192": avx2_loop_130cb2598192,
 		"loop_142af750d1f1": avx2_loop_142af750d1f1,
@@ -463,9 +506,11 @@ var Avx2 = &Set{
 		"loop_20215e5442e3": avx2_loop_20215e5442e3,
 		"loop_2127327913f5": avx2_loop_2127327913f5,
 		"loop_26afee59a214": avx2_loop_26afee59a214,
+		"loop_27d22a719e1b": avx2_loop_27d22a719e1b,
 		"loop_2856d7f7317e": avx2_loop_2856d7f7317e,
 		"loop_292e432bcb4c": avx2_loop_292e432bcb4c,
 		"loop_2d2944d54f32": avx2_loop_2d2944d54f32,
+		"loop_3456247c55ef": avx2_loop_3456247c55ef,
 		"loop_361478a60cca": avx2_loop_361478a60cca,
 		"loop_395339536981": avx2_loop_395339536981,
 		"loop_3b1e6876104c": avx2_loop_3b1e6876104c,
@@ -473,12 +518,14 @@ var Avx2 = &Set{
 		"loop_3e8b95ae6467": avx2_loop_3e8b95ae6467,
 		"loop_4759363d5b0a": avx2_loop_4759363d5b0a,
 		"loop_4e7009f7567e": avx2_loop_4e7009f7567e,
+		"loop_52f70a8af729": avx2_loop_52f70a8af729,
 		"loop_539544d507bc": avx2_loop_539544d507bc,
 		"loop_54638d47b9f2": avx2_loop_54638d47b9f2,
 		"loop_572c0d43c39c": avx2_loop_572c0d43c39c,
 		"loop_5750e05103fb": avx2_loop_5750e05103fb,
 		"loop_57f35c8a4794": avx2_loop_57f35c8a4794,
 		"loop_59b0a1ac41b5": avx2_loop_59b0a1ac41b5,
+		"loop_5c27a01d8b1c": avx2_loop_5c27a01d8b1c,
 		"loop_5fd84d25d7ee": avx2_loop_5fd84d25d7ee,
 		"loop_615ad0f38dfd": avx2_loop_615ad0f38dfd,
 		"loop_650f2594e328": avx2_loop_650f2594e328,
@@ -487,6 +534,7 @@ var Avx2 = &Set{
 		"loop_6cd6784c1ca3": avx2_loop_6cd6784c1ca3,
 		"loop_6e529cf9975e": avx2_loop_6e529cf9975e,
 		"loop_6facf4f9d6ff": avx2_loop_6facf4f9d6ff,
+		"loop_6fb4dd109ecd": avx2_loop_6fb4dd109ecd,
 		"loop_734e0acc2b26": avx2_loop_734e0acc2b26,
 		"loop_7384dc035e24": avx2_loop_7384dc035e24,
 		"loop_74699a63ab06": avx2_loop_74699a63ab06,
@@ -511,6 +559,7 @@ var Avx2 = &Set{
 		"loop_a8ca22bdde51": avx2_loop_a8ca22bdde51,
 		"loop_a9bf44844197": avx2_loop_a9bf44844197,
 		"loop_aa1526edcc7c": avx2_loop_aa1526edcc7c,
+		"loop_adefee1936a7": avx2_loop_adefee1936a7,
 		"loop_ae8610502ccb": avx2_loop_ae8610502ccb,
 		"loop_b3ad45e57c91": avx2_loop_b3ad45e57c91,
 		"loop_b85e7c98d68f": avx2_loop_b85e7c98d68f,
@@ -531,6 +580,7 @@ var Avx2 = &Set{
 		"loop_e9d089ce7c16": avx2_loop_e9d089ce7c16,
 		"loop_f2015a72f0ae": avx2_loop_f2015a72f0ae,
 		"loop_f916c04796b4": avx2_loop_f916c04796b4,
+		"loop_fdb14ed7bfd5": avx2_loop_fdb14ed7bfd5,
 		"narrow":            avx2_narrow,
 		"pack":              avx2_pack,
 		"quantize_256":      avx2_quantize_256,
@@ -641,6 +691,9 @@ func avx2_loop_7ccbe157f728(args *lane.Args)
 func avx2_loop_2d2944d54f32(args *lane.Args)
 
 //go:noescape
+func avx2_loop_0d26a46ed2c4(args *lane.Args)
+
+//go:noescape
 func avx2_loop_b85e7c98d68f(args *lane.Args)
 
 //go:noescape
@@ -663,6 +716,9 @@ func avx2_loop_da594a325f69(args *lane.Args)
 
 //go:noescape
 func avx2_loop_0983cc51ec4e(args *lane.Args)
+
+//go:noescape
+func avx2_loop_3456247c55ef(args *lane.Args)
 
 //go:noescape
 func avx2_loop_361478a60cca(args *lane.Args)
@@ -749,6 +805,12 @@ func avx2_loop_8af286a7d4ea(args *lane.Args)
 func avx2_loop_650f2594e328(args *lane.Args)
 
 //go:noescape
+func avx2_loop_fdb14ed7bfd5(args *lane.Args)
+
+//go:noescape
+func avx2_loop_27d22a719e1b(args *lane.Args)
+
+//go:noescape
 func avx2_loop_9ac5a723a1d2(args *lane.Args)
 
 //go:noescape
@@ -762,6 +824,12 @@ func avx2_loop_5750e05103fb(args *lane.Args)
 
 //go:noescape
 func avx2_loop_779bf7ab752f(args *lane.Args)
+
+//go:noescape
+func avx2_loop_adefee1936a7(args *lane.Args)
+
+//go:noescape
+func avx2_loop_52f70a8af729(args *lane.Args)
 
 //go:noescape
 func avx2_loop_734e0acc2b26(args *lane.Args)
@@ -779,6 +847,12 @@ func avx2_loop_f2015a72f0ae(args *lane.Args)
 func avx2_loop_8f5d46f185c5(args *lane.Args)
 
 //go:noescape
+func avx2_loop_6fb4dd109ecd(args *lane.Args)
+
+//go:noescape
+func avx2_loop_0d9456118348(args *lane.Args)
+
+//go:noescape
 func avx2_loop_0bf47a32c32d(args *lane.Args)
 
 //go:noescape
@@ -786,6 +860,9 @@ func avx2_loop_57f35c8a4794(args *lane.Args)
 
 //go:noescape
 func avx2_loop_c8d66a54e1a3(args *lane.Args)
+
+//go:noescape
+func avx2_loop_102556da99c4(args *lane.Args)
 
 //go:noescape
 func avx2_loop_d02e94d44a20(args *lane.Args)
@@ -801,6 +878,9 @@ func avx2_loop_3b1e6876104c(args *lane.Args)
 
 //go:noescape
 func avx2_loop_130cb2598192(args *lane.Args)
+
+//go:noescape
+func avx2_loop_5c27a01d8b1c(args *lane.Args)
 
 //go:noescape
 func avx2_matmul_bf16_1x6(args *lane.Args)

@@ -9,6 +9,7 @@
 package parity_test
 
 import (
+	"bytes"
 	"context"
 	"encoding/binary"
 	"encoding/json"
@@ -160,7 +161,9 @@ func readFloats(t *testing.T, path string) []float32 {
 
 func readJSON(t *testing.T, path string, into any) {
 	t.Helper()
-	testkit.Check(t, json.Unmarshal(readFile(t, path), into))
+	decoder := json.NewDecoder(bytes.NewReader(readFile(t, path)))
+	decoder.UseNumber() // transformers tells 1.0 from 1
+	testkit.Check(t, decoder.Decode(into))
 }
 
 func marshal(t *testing.T, value any) []byte {

@@ -45,6 +45,7 @@ TINY = {
 def model_class(name: str) -> Any:
     import transformers  # slow, and shapes do not need it
 
+    transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
     return getattr(transformers, name)
 
