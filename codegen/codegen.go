@@ -73,7 +73,7 @@ func Compile(p *ir.Program, bind ir.Binding, target Target) *Compiled {
 		Merge: c.kernel(cpu.Merge.Name()), Finish: c.kernel(cpu.Finish.Name()),
 	}
 	for _, b := range p.Bodies() {
-		g := &bodyGen{Compiled: c, target: target, users: b.Users(), histories: map[*ir.Value]int{}, offsets: map[constantKey]int{}}
+		g := &bodyGen{Compiled: c, target: target, users: b.Users(), histories: map[*ir.Value]int{}, routes: map[*ir.Value]int{}, offsets: map[constantKey]int{}}
 		for _, n := range b.Nodes {
 			g.step(n)
 		}
@@ -98,6 +98,7 @@ type bodyGen struct {
 	fixed     []constant
 	offsets   map[constantKey]int
 	histories map[*ir.Value]int
+	routes    map[*ir.Value]int
 }
 
 type constantKey struct {
@@ -155,10 +156,21 @@ func (g *bodyGen) step(n *ir.Node) {
 			g.MaxPositions = min(cmp.Or(g.MaxPositions, rows), rows)
 		}
 	case ir.Matmul:
-		s.Kind = program.Matmul
+		if s.Kind = program.Matmul; n.Weights[0].Stack != nil {
+			s.Kind, s.Stack = program.Products, g.stack(n)
+		}
+	case ir.Route:
+		g.routes[n.Result()] = len(g.routes)
+		s.Kind, s.Stack = program.Route, g.choice(n.Result())
+	case ir.Borrow:
+		g.histories[n.Result()] = len(g.body.Histories)
+		g.body.Histories = append(g.body.Histories, program.History{Label: n.Label, Borrowed: true})
+		return
 	case ir.Attend:
 		s.Kind, s.Keys, s.Values, s.Window = program.Attend, g.histories[n.Args[1]], g.histories[n.Args[2]], n.Window
-		s.Group = n.Args[0].Axes.Size() / n.Args[1].Axes.Size()
+		if s.Group, s.Sinks = n.Args[0].Axes.Size()/n.Args[1].Axes.Size(), program.None; len(n.Args) > 3 {
+			s.Sinks = g.constant(n.Args[3], n.Args[3].Axes)
+		}
 	case ir.Layers:
 		s.Kind = program.Layers
 		for _, index := range n.Schedule {
@@ -182,9 +194,30 @@ func (g *bodyGen) matrix(w *ir.Weight) int {
 	return len(g.weights) - 1
 }
 
+// choice describes the picks of a top, sorted or not.
+func (g *bodyGen) choice(v *ir.Value) program.Stack {
+	route := program.None
+	if v.Is(ir.Route) {
+		route, v = g.routes[v], v.Def.Args[0]
+	}
+	return program.Stack{Slices: v.Def.Axis.Size, Picks: v.Axes.Size(), Choice: v.Offset, Route: route}
+}
+
+func (g *bodyGen) stack(matmul *ir.Node) program.Stack {
+	x, w := matmul.Args[0], matmul.Weights[0]
+	s := program.Stack{Slices: w.Stack.Size(), Picks: w.Stack.Size(), Choice: program.None, Route: program.None}
+	if len(matmul.Args) > 1 {
+		s = g.choice(matmul.Args[1])
+	}
+	if s.InBytes = (ir.Type{Elem: x.Elem, Axes: w.In}).Bytes(); s.InBytes < x.Bytes() {
+		s.InStride = s.InBytes
+	}
+	return s
+}
+
 // history lays out the log or ring that an append writes.
 func (g *bodyGen) history(v *ir.Value) int {
-	h := program.History{Width: v.Axes[len(v.Axes)-1].Size}
+	h := program.History{Width: v.Axes[len(v.Axes)-1].Size, Label: v.Def.Label}
 	h.Heads, h.HeadBytes = v.Axes.Size()/h.Width, 2*ir.Segment*roundUp(h.Width, lane.Count)
 	window := 0
 	for _, attend := range g.users[v] {

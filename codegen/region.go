@@ -157,6 +157,11 @@ func (r *region) moveData(n *ir.Node) {
 		}
 	case ir.Recent:
 		r.recent(n)
+	case ir.Top:
+		r.emit(program.Loop{Kind: program.Top}, append(slices.Clone(n.Result().Axes), n.Axis), []place{r.place(n.Args[0]), r.place(n.Result())}, true)
+	case ir.Take:
+		from := r.place(n.Args[0])
+		r.emit(program.Loop{Kind: program.Take, Stride: 4 * from.strides[n.Axis]}, n.Result().Axes, []place{from, r.place(n.Args[1]), r.place(n.Result())}, false)
 	case ir.Quantize:
 		block := n.Result().Elem.Block()
 		r.loops = append(r.loops, program.Loop{

@@ -2,6 +2,7 @@ package ir
 
 import (
 	"fmt"
+	"maps"
 	"math"
 	"slices"
 
@@ -22,8 +23,15 @@ type Evaluator struct {
 	layer      int
 	values     map[*Value]data
 	states     map[inLayer[*Node]]data
-	files      map[inLayer[*Weight]][]byte
-	matrices   map[inLayer[*Weight]]*matrix
+	files      map[inLayer[slice]][]byte
+	matrices   map[inLayer[slice]]*matrix
+	lent, own  map[string]data // labelled histories, of earlier layers and of the present one
+}
+
+// slice is one of a stack's matrices, or all of any other weight.
+type slice struct {
+	*Weight
+	index int
 }
 
 type inLayer[T any] struct {
@@ -35,7 +43,7 @@ type inLayer[T any] struct {
 func NewEvaluator(p *Program, bind Binding) *Evaluator {
 	return &Evaluator{
 		program: p, bind: bind, values: map[*Value]data{}, states: map[inLayer[*Node]]data{},
-		files: map[inLayer[*Weight]][]byte{}, matrices: map[inLayer[*Weight]]*matrix{},
+		files: map[inLayer[slice]][]byte{}, matrices: map[inLayer[slice]]*matrix{}, lent: map[string]data{}, own: map[string]data{},
 	}
 }
 
@@ -116,6 +124,7 @@ func (e *Evaluator) node(n *Node) error {
 		carried := e.each(n.Args)
 		for layer, index := range n.Schedule {
 			e.layer = layer
+			maps.Copy(e.lent, e.own)
 			e.assign(n.Bodies[index].Params, carried)
 			var err error
 			if carried, err = e.run(n.Bodies[index]); err != nil {
@@ -128,7 +137,7 @@ func (e *Evaluator) node(n *Node) error {
 		e.states[inLayer[*Node]{n.Args[0].Def, e.layer}] = e.value(n.Args[1])
 	case Read, Gather, Matmul:
 		for i, w := range n.Weights {
-			result, err := e.withWeight(n, w)
+			result, err := e.withStack(n, w)
 			if err != nil {
 				return fmt.Errorf("weight %s: %w", w.Name, err)
 			}
@@ -178,13 +187,21 @@ func (e *Evaluator) compute(n *Node) data {
 		return data{uint32(e.token)}
 	case Pos:
 		return data{uint32(e.pos)}
+	case Depth:
+		return data{uint32(e.layer)}
+	case Top:
+		return e.top(n)
+	case Take:
+		return e.take(n)
+	case Borrow:
+		return e.lent[n.Label]
 	case Iota:
 		out := make(data, axes.Size())
 		for i := range out {
 			out[i] = lane.ToFloat(uint32(i))
 		}
 		return out
-	case Copy, Pick:
+	case Copy, Pick, Route:
 		return e.arranged(n.Args[0], axes)
 	case Slice:
 		offset, strides := n.Views[0].Through(n.Axis, n.Args[0].Axes.Dense())
@@ -213,6 +230,7 @@ func (e *Evaluator) compute(n *Node) data {
 			}
 			e.states[state] = append(e.states[state], x)
 		}
+		e.own[n.Label] = e.states[state]
 		return e.states[state]
 	case Attend:
 		return attend(n, e.each(n.Args), int(e.pos))

@@ -64,8 +64,8 @@ func integers(f *kir.Format, raw []byte) *matrix {
 	return m
 }
 
-func (e *Evaluator) withWeight(n *Node, w *Weight) (data, error) {
-	t, key := e.bind(w, e.layer), inLayer[*Weight]{w, e.layer}
+func (e *Evaluator) withWeight(n *Node, t Tensor, which slice, x data) (data, error) {
+	key := inLayer[slice]{which, e.layer}
 	if e.files[key] == nil {
 		file, err := t.Open()
 		if err != nil {
@@ -81,7 +81,7 @@ func (e *Evaluator) withWeight(n *Node, w *Weight) (data, error) {
 	if n.Op == Read {
 		return decode(t.Format, raw, t.Rows*t.Cols), nil
 	}
-	x, quantized := e.value(n.Args[0]), n.Args[0].Elem != F32
+	quantized := n.Args[0].Elem != F32
 	if n.Op == Gather {
 		return decode(t.Format, raw[t.Format.Size(int(x[0])*t.Cols):], t.Cols), nil
 	}
@@ -140,6 +140,9 @@ func attend(n *Node, args []data, pos int) (out data) {
 	for i, q := range slices.Collect(slices.Chunk(args[0], width)) {
 		head := i / (len(args[0]) / width / heads)
 		peak, total, sums := minusInfinity, uint32(0), make(data, outWidth)
+		if len(args) > 3 {
+			peak, total = args[3][i], math.Float32bits(1)
+		}
 		for start := first / Segment * Segment; start <= pos; start += Segment {
 			weights := slices.Repeat(data{minusInfinity}, Segment)
 			from, to := max(start, first), min(start+Segment, pos+1)

@@ -99,13 +99,14 @@ const (
 	Asked  Rows = "R" // one for each token whose logits were asked for
 )
 
-// Storage says whether a value is a sequence's history, and how that is kept.
+// Storage says how a value is kept, if it is not a row for each token.
 type Storage string
 
 const (
-	History Storage = "past" // every position so far, with no place in memory yet
-	Log     Storage = "log"  // pages that grow with the sequence
-	Ring    Storage = "ring" // only as many pages as a window needs
+	History Storage = "past"   // every position so far, with no place in memory yet
+	Log     Storage = "log"    // pages that grow with the sequence
+	Ring    Storage = "ring"   // only as many pages as a window needs
+	Sorted  Storage = "sorted" // indexes, as a list of the step's tokens for each of their values
 )
 
 // Type describes a value. For a history, Axes are those of one position.
@@ -163,6 +164,7 @@ type Op string
 const (
 	Token    Op = "token"    // the token's id
 	Pos      Op = "pos"      // its position in its sequence
+	Depth    Op = "depth"    // the number of the present layer, as an index of Axis
 	Iota     Op = "iota"     // 0, 1, 2... along the result's axis
 	Read     Op = "read"     // a weight, decoded
 	Pow      Op = "pow"      // of fixed values only
@@ -171,12 +173,16 @@ const (
 	Join     Op = "join"     // each operand as one of the Views of the result's Axis
 	Sum      Op = "sum"      // over Axis: in ascending order, or if Lanes in 16 lanes and a fixed tree
 	Peak     Op = "peak"     // the maximum over Axis, in the same orders
+	Top      Op = "top"      // the indexes of the largest elements along Axis, largest first, the lower of equals first
+	Take     Op = "take"     // the elements of Args[0] at the indexes Args[1] of Axis
+	Route    Op = "route"    // its operand, which is indexes, with the step's tokens sorted by them
 	Gather   Op = "gather"   // the row of a weight that the operand names
 	Quantize Op = "quantize" // to int8, in blocks
-	Matmul   Op = "matmul"   // the operand times each of Weights
+	Matmul   Op = "matmul"   // the operand times each of Weights; of stacks, times each matrix or those that Args[1] names
 	Past     Op = "past"     // the operand at every position so far
 	Append   Op = "append"   // the same, by writing the operand into a log or ring in place
-	Attend   Op = "attend"   // softmax(q·k)·v over the last Window positions, or all
+	Borrow   Op = "borrow"   // the history with this Label in the nearest earlier layer that has one
+	Attend   Op = "attend"   // softmax(q·k)·v over the last Window positions, or all; Args[3] is a further score with no value
 	Recent   Op = "recent"   // the operand at the last Axis positions, oldest first, zero before the start
 	State    Op = "state"    // what the sequence's last token left in a cell; zero at first
 	Update   Op = "update"   // leaves Args[1] in the cell that Args[0] came from
@@ -200,7 +206,7 @@ func (op Op) Region() bool { return op == RowsOp || op == Scan }
 
 // Stateful reports whether the op owns or changes memory that outlives a step.
 func (op Op) Stateful() bool {
-	return op == Past || op == Append || op == Recent || op == State || op == Update
+	return op == Past || op == Append || op == Borrow || op == Recent || op == State || op == Update
 }
 
 // Segment is the number of positions that Attend takes through one softmax. Segments start at
@@ -229,11 +235,12 @@ func (v View) Through(axis Axis, outer Strides) (offset int, strides Strides) {
 }
 
 // Weight names a tensor of the model file. A matrix contracts In and gives Out; other weights have only In.
+// A stack is a matrix for each index of Stack, such as a layer's experts.
 type Weight struct {
-	Name     string
-	PerLayer bool
-	Formats  []*kir.Format // those that its layers use; all have one block size
-	Out, In  Axes
+	Name           string
+	PerLayer       bool
+	Formats        []*kir.Format // those that its layers use; all have one block size
+	Stack, Out, In Axes
 }
 
 // Tensor is a weight's data: rows of whole blocks.
@@ -241,6 +248,22 @@ type Tensor struct {
 	Format     *kir.Format
 	Rows, Cols int
 	Open       func() (io.ReaderAt, error)
+
+	// A stack has these in place of Open, and Rows counts the rows of all its matrices.
+	Slices int
+	Slice  func(i int) Tensor
+}
+
+// Matrices lists a stack's matrices, or else the tensor itself.
+func (t Tensor) Matrices() []Tensor {
+	if t.Slices == 0 {
+		return []Tensor{t}
+	}
+	all := make([]Tensor, t.Slices)
+	for i := range all {
+		all[i] = t.Slice(i)
+	}
+	return all
 }
 
 // Binding finds the data of a weight. The layer is ignored unless the weight is PerLayer.
@@ -264,6 +287,7 @@ type Node struct {
 	Views   []View
 	Lanes   bool
 	Window  int
+	Label   string // under which later layers may borrow a history
 	Weights []*Weight
 	InPlace bool // the result overwrites its cell; on an Update, the cell already holds it
 
@@ -276,6 +300,14 @@ type Node struct {
 
 // Result is the node's only result.
 func (n *Node) Result() *Value { return n.Results[0] }
+
+// Products gives the axes that a matmul's results have before each weight's Out: one product for each index.
+func (n *Node) Products() Axes {
+	if len(n.Args) > 1 {
+		return n.Args[1].Axes
+	}
+	return n.Weights[0].Stack
+}
 
 // Fixed reports whether the node is computed once, at load.
 func (n *Node) Fixed() bool { return len(n.Results) > 0 && n.Result().Rows == Fixed }

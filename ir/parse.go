@@ -288,6 +288,9 @@ func (p *parser) leaf() *Node {
 	if p.accept("window") {
 		n.Window = p.integer()
 	}
+	if p.accept("as") {
+		n.Label = p.word()
+	}
 	n.InPlace = p.accept("inplace")
 	for p.peek()[0] == '@' {
 		n.Weights = append(n.Weights, p.weight())
@@ -334,6 +337,9 @@ func (p *parser) weight() *Weight {
 	p.expect("[")
 	if w.In = p.axisList(); p.accept(",") {
 		w.Out, w.In = w.In, p.axisList()
+	}
+	if p.accept(",") {
+		w.Stack, w.Out, w.In = w.Out, w.In, p.axisList()
 	}
 	p.expect("]")
 	return w

@@ -47,6 +47,9 @@ func (w *Weight) String() string {
 	if w.Out != nil {
 		axes = w.Out.String() + ", " + axes
 	}
+	if w.Stack != nil {
+		axes = w.Stack.String() + ", " + axes
+	}
 	return fmt.Sprintf("%s:%s[%s]", name, strings.Join(formats, "|"), axes)
 }
 
@@ -72,6 +75,9 @@ func (n *Node) Attributes() string {
 	}
 	if n.Window > 0 {
 		words = append(words, fmt.Sprint("window ", n.Window))
+	}
+	if n.Label != "" {
+		words = append(words, "as "+n.Label)
 	}
 	if n.InPlace {
 		words = append(words, "inplace")
@@ -166,7 +172,10 @@ func (p *printer) nodes(nodes []*Node) {
 			p.source = n.Source
 		}
 		for _, w := range n.Weights {
-			p.note(w.Out, w.In)
+			p.note(w.Stack, w.Out, w.In)
+		}
+		if n.Op == Depth {
+			p.note(Axes{n.Axis})
 		}
 		args, results := joined(n.Args, ", ", p.use), joined(n.Results, ", ", p.define)
 		if results != "" {

@@ -44,6 +44,8 @@ func verifyBody(b *Body, outer map[*Value]bool) error {
 			switch i := slices.IndexFunc(n.Args, undefined); {
 			case i >= 0:
 				err = fmt.Errorf("%%%s is used before it is defined", n.Args[i].Name)
+			case (n.Op == Borrow || n.Op == Depth || n.Label != "") && outer == nil:
+				err = errors.New("it belongs in a layer")
 			case n.Op == Layers && (outer != nil || top != n || looped):
 				err = errors.New("layers belong directly in the main body, once")
 			default:
@@ -57,7 +59,11 @@ func verifyBody(b *Body, outer map[*Value]bool) error {
 					return err
 				}
 			}
-			looped = looped || n.Op == Layers
+			if n.Op == Layers {
+				if looped, err = true, verifySchedule(n); err != nil {
+					return err
+				}
+			}
 			for _, v := range n.Results {
 				defined[v] = true
 			}
@@ -77,7 +83,7 @@ func verifyBody(b *Body, outer map[*Value]bool) error {
 
 // Fusable reports whether a rows region may hold the node.
 func (n *Node) Fusable() bool {
-	return (n.Op.Arithmetic() || n.Op == Quantize || n.Op == Append) && !n.Fixed()
+	return (n.Op.Arithmetic() || n.Op == Quantize || n.Op == Append || n.Op == Top || n.Op == Take) && !n.Fixed()
 }
 
 func verifyPlace(n, top *Node, users map[*Value][]*Node) error {
@@ -103,8 +109,9 @@ func verifyPlace(n, top *Node, users map[*Value][]*Node) error {
 }
 
 func verifyAttributes(n *Node) error {
-	along := n.Op.Reduces() || n.Op == Slice || n.Op == Join || n.Op == Recent
-	return require(along == (n.Axis != Axis{}) && (!n.Lanes || n.Op.Reduces()) && (n.Window == 0 || n.Op == Attend),
+	along := n.Op.Reduces() || slices.Contains([]Op{Slice, Join, Recent, Top, Take, Depth}, n.Op)
+	labelled := (n.Label != "") == (n.Op == Borrow) || n.Op == Past || n.Op == Append
+	return require(along == (n.Axis != Axis{}) && labelled && (!n.Lanes || n.Op.Reduces()) && (n.Window == 0 || n.Op == Attend),
 		"it cannot have the attributes %q", n.Attributes())
 }
 
@@ -119,7 +126,7 @@ func require(ok bool, format string, args ...any) error {
 
 // operandCounts holds the ops with a fixed number of operands, other than the kir.Functions.
 var operandCounts = map[Op]int{
-	Token: 0, Pos: 0, Iota: 0, Read: 0, State: 0, Pow: 2, Update: 2, Attend: 3,
+	Token: 0, Pos: 0, Depth: 0, Iota: 0, Read: 0, State: 0, Borrow: 0, Pow: 2, Update: 2, Take: 2, Attend: 3, Top: 1, Route: 1,
 	Copy: 1, Slice: 1, Sum: 1, Peak: 1, Gather: 1, Quantize: 1, Matmul: 1, Past: 1, Append: 1, Recent: 1, Pick: 1,
 }
 
@@ -132,6 +139,11 @@ func verifyCounts(n *Node) error {
 	case Matmul:
 		weights = max(len(n.Weights), 1)
 		results = weights
+		if len(n.Args) == 2 && len(n.Weights) > 0 && n.Weights[0].Stack != nil {
+			args = 2
+		}
+	case Attend:
+		args = min(max(len(n.Args), 3), 4)
 	case Update:
 		results = 0
 	case Slice:
@@ -193,12 +205,13 @@ func verifyTypes(n *Node) error {
 func inferType(n *Node) (Type, error) {
 	got := n.Result().Type
 	t := Type{Elem: F32, Axes: got.Axes}
-	for _, v := range n.Args {
+	for i, v := range n.Args {
 		if v.Rows != Fixed && t.Rows != Fixed && v.Rows != t.Rows {
 			return t, errors.New("its operands have different rows")
 		}
 		t.Rows = max(t.Rows, v.Rows)
-		integer, history := n.Op == Gather || n.Op == "float", n.Op == Attend && v != n.Args[0]
+		integer := n.Op == Gather || n.Op == "float" || n.Op == Route || n.Op == Take && i == 1
+		history := n.Op == Attend && (i == 1 || i == 2)
 		if (v.Elem == I32) != integer || (v.Storage != "") != history || v.Elem.Block() > 1 {
 			return t, fmt.Errorf("it cannot take %s", v.Type)
 		}
@@ -206,10 +219,16 @@ func inferType(n *Node) (Type, error) {
 	switch n.Op {
 	case Token, Pos:
 		return Type{Elem: I32, Rows: Tokens}, nil
+	case Depth:
+		return Type{Elem: I32}, nil
+	case Top, Take, Route:
+		return choiceType(n, t.Rows)
+	case Borrow:
+		return Type{got.Storage, got.Elem, Tokens, got.Axes}, require(got.Storage != "", "it gives a history")
 	case Iota:
 		return t, require(len(t.Axes) == 1, "it has one axis")
 	case Read:
-		return Type{Elem: F32, Axes: n.Weights[0].In}, require(n.Weights[0].Out == nil, "it takes no matrix")
+		return Type{Elem: F32, Axes: n.Weights[0].In}, require(n.Weights[0].Out == nil && n.Weights[0].Stack == nil, "it takes no matrix")
 	case State:
 		return Type{Elem: F32, Rows: Tokens, Axes: got.Axes}, nil
 	case Join:
@@ -232,7 +251,7 @@ func inferType(n *Node) (Type, error) {
 	switch n.Op {
 	case Gather:
 		t.Axes = n.Weights[0].In
-		return t, require((x.Is(Token) || x.Is(Pos)) && n.Weights[0].Out != nil, "it takes a matrix, and the token or its position")
+		return t, require((x.Is(Token) || x.Is(Pos)) && n.Weights[0].Out != nil && n.Weights[0].Stack == nil, "it takes a matrix, and the token or its position")
 	case Quantize:
 		t.Elem, t.Axes = got.Elem, x.Axes
 		return t, require(got.Elem.Block() > 1 && x.Axes.Size()%got.Elem.Block() == 0 && !x.Is(Slice), "it takes whole blocks of a dense value")
@@ -328,14 +347,21 @@ func attendType(n *Node) (Type, error) {
 		!slices.Equal(q[:heads], k[:heads]) || !slices.Equal(v[:heads], k[:heads]) {
 		return Type{}, errors.New("it takes a dense q[heads group width] and two histories, [heads width] and [heads out]")
 	}
+	if sinks := n.Args[len(n.Args)-1]; len(n.Args) > 3 && !sinks.Equal(Type{Elem: F32, Axes: q[:len(q)-1]}) {
+		return Type{}, errors.New("its sinks must be fixed, one for each query")
+	}
 	ring := n.Args[1].Storage == Ring || n.Args[2].Storage == Ring
 	return Type{Elem: F32, Rows: Tokens, Axes: q.Replace(k[heads], v[heads])}, require(!ring || n.Window > 0, "a ring needs a window")
 }
 
 func verifyMatmul(n *Node) error {
-	x := n.Args[0]
+	x, routed := n.Args[0], len(n.Args) > 1
+	if routed && (n.Args[1].Rows != Tokens || x.Rows != Tokens || !indexes(n.Args[1], n.Weights[0].Stack.Size())) {
+		return fmt.Errorf("%s cannot choose among the matrices of %s", n.Args[1].Type, n.Weights[0])
+	}
 	for i, w := range n.Weights {
-		if !slices.Equal(x.Axes, w.In) || x.Rows == Fixed || x.Storage != "" || x.Is(Slice) {
+		shaped := slices.Equal(x.Axes, slices.Concat(n.Products(), w.In)) || routed && slices.Equal(x.Axes, w.In)
+		if !shaped || !slices.Equal(w.Stack, n.Weights[0].Stack) || x.Rows == Fixed || x.Storage != "" || x.Is(Slice) {
 			return fmt.Errorf("%s cannot contract %s", w, x.Type)
 		}
 		for _, f := range w.Formats {
@@ -343,7 +369,7 @@ func verifyMatmul(n *Node) error {
 				return fmt.Errorf("the blocks of %s do not match %s", w, x.Type)
 			}
 		}
-		if want := (Type{Elem: F32, Rows: x.Rows, Axes: w.Out}); !n.Results[i].Equal(want) {
+		if want := (Type{Elem: F32, Rows: x.Rows, Axes: slices.Concat(n.Products(), w.Out)}); !n.Results[i].Equal(want) {
 			return fmt.Errorf("result %d should be %s", i+1, want)
 		}
 	}

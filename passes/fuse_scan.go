@@ -103,7 +103,7 @@ func splitProducers(b *ir.Body, written order) {
 
 func (s *splitter) split(whole *ir.Node) {
 	parts := s.users[whole.Result()]
-	if !whole.Op.Elementwise() && !whole.Op.Reduces() && whole.Op != ir.Recent || s.parts+len(parts) > mostParts || !s.onlySliced(whole) {
+	if whole.Op == "float" || !whole.Op.Elementwise() && !whole.Op.Reduces() && whole.Op != ir.Recent || s.parts+len(parts) > mostParts || !s.onlySliced(whole) {
 		return
 	}
 	s.parts += len(parts)

@@ -18,7 +18,7 @@ func hoist(p *ir.Program) {
 			local[v] = true
 		}
 		b.Nodes = slices.DeleteFunc(b.Nodes, func(n *ir.Node) bool {
-			varies := n.Op.Region() || n.Op.Stateful() ||
+			varies := n.Op.Region() || n.Op.Stateful() || n.Op == ir.Depth ||
 				slices.ContainsFunc(n.Args, func(v *ir.Value) bool { return local[v] }) ||
 				slices.ContainsFunc(n.Weights, func(w *ir.Weight) bool { return w.PerLayer })
 			for _, v := range n.Results {

@@ -8,7 +8,10 @@ import "github.com/sinter/sinter/ir"
 func pages(b *ir.Body) {
 	for _, n := range b.Nodes {
 		if n.Op == ir.Past {
-			n.Op, n.Result().Storage = ir.Append, ir.Log
+			n.Op = ir.Append
+		}
+		if n.Op == ir.Append || n.Op == ir.Borrow {
+			n.Result().Storage = ir.Log
 		}
 	}
 }

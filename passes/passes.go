@@ -35,6 +35,7 @@ var All = []Pass{
 	{"prune", false, prune},           // before round, so that only the rows asked for are quantized
 	{"round", true, eachBody(round)},  // after fold, so that equal operands are quantized once
 	{"group", false, eachBody(group)}, // after round, which decides what operand a matmul has
+	{"route", false, eachBody(route)}, // after hoist, so that a body sorts for itself
 	{"pages", true, eachBody(pages)},
 	{"rings", false, eachBody(rings)},
 	{"fuse-scan", false, eachBody(fuseScan)}, // before fuse-rows, which would take its neighbours

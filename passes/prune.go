@@ -17,7 +17,7 @@ func prune(p *ir.Program) {
 	users := b.Users()
 	tail := map[*ir.Node]bool{pick: true}
 	for _, n := range slices.Backward(b.Nodes) {
-		rowwise := (n.Op.Arithmetic() || n.Op == ir.Matmul) && n.Op != "float"
+		rowwise := (n.Op.Arithmetic() || n.Op == ir.Matmul && len(n.Args) == 1) && n.Op != "float"
 		if rowwise && len(n.Results) == 1 && n.Result().Rows == ir.Tokens {
 			tail[n] = !slices.ContainsFunc(users[n.Result()], func(u *ir.Node) bool { return !tail[u] })
 		}

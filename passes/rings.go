@@ -13,7 +13,7 @@ func rings(b *ir.Body) {
 	users := b.Users()
 	unbounded := func(user *ir.Node) bool { return user == nil || user.Window == 0 }
 	for n := range ir.Leaves(b.Nodes...) {
-		if n.Op == ir.Append && !slices.ContainsFunc(users[n.Result()], unbounded) {
+		if (n.Op == ir.Append || n.Op == ir.Borrow) && !slices.ContainsFunc(users[n.Result()], unbounded) {
 			n.Result().Storage = ir.Ring
 		}
 	}

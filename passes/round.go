@@ -12,7 +12,7 @@ func round(b *ir.Body) {
 	}
 	quantized := map[operand]*ir.Value{}
 	for _, n := range b.Nodes {
-		if n.Op == ir.Past {
+		if n.Op == ir.Past || n.Op == ir.Borrow {
 			n.Result().Elem = ir.F16
 		}
 		if n.Op != ir.Matmul || !n.Weights[0].Formats[0].Quantized() || n.Args[0].Elem != ir.F32 {

@@ -1,7 +1,6 @@
 package dsl
 
 import (
-	"math"
 	"slices"
 
 	"github.com/sinter/sinter/ir"
@@ -28,7 +27,9 @@ func init() { // the table's functions refer back to it
 		"join":        {"join(axis, part...)", 2, many, join},
 		"rotate":      {"rotate(x, axis, angle, halves or pairs[, gain])", 4, 5, rotate},
 		"past":        {"past(x), past(x, window) or past(x, axis)", 1, 2, past},
-		"attend":      {"attend(q, past(k), past(v), axis)", 4, 4, attend},
+		"attend":      {"attend(q, past(k), past(v), axis), or with sinks after those", 4, 5, attend},
+		"top":         {"top(x, axis, picks)", 3, 3, top},
+		"take":        {"take(x, axis, indexes)", 3, 3, take},
 		"rows":        {"rows(@weight)", 1, 1, rowsOf},
 		"transposed":  {"transposed(@tensor)", 1, 1, transposed},
 		"flattened":   {"flattened(@tensor)", 1, 1, flattened},
@@ -130,46 +131,4 @@ func rotate(w *lowering, args []any) any {
 		views, parts = append(views, view), append(parts, w.slice(x, a, view))
 	}
 	return w.join(parts, x.Axes, a, views)
-}
-
-func past(w *lowering, args []any) any {
-	x := w.tensor(args[0])
-	if x.Rows != ir.Tokens {
-		w.fail("past takes a value that depends on the token")
-	}
-	if len(args) == 1 {
-		return &history{of: x}
-	}
-	if a, ok := args[1].(*axis); ok {
-		return w.emit(&ir.Node{Op: ir.Recent, Args: []*ir.Value{x}, Axis: a.Axis}, floatType(ir.Tokens, append(ir.Axes{a.Axis}, x.Axes...)))
-	}
-	window := w.number(args[1])
-	if window != math.Trunc(window) || window < 0 || window > math.MaxInt32 {
-		w.refuse(window, "a whole number of positions for a window")
-	}
-	return &history{x, int(window)}
-}
-
-// attend contracts q and k over an axis. The other axes of k are heads, and q's further axes share a head.
-func attend(w *lowering, args []any) any {
-	k, keysOK := args[1].(*history)
-	v, valuesOK := args[2].(*history)
-	if !keysOK || !valuesOK || k.window != v.window {
-		w.fail("attend takes past(k) and past(v), with the same window")
-	}
-	width := w.axis(args[3]).Axis
-	heads := w.having(k.of, width).Axes.Without(width)
-	q, out := w.having(w.tensor(args[0]), k.of.Axes...), w.having(v.of, heads...).Axes.Without(heads...)
-	if len(out) != 1 {
-		w.fail("the values must have the keys' heads [%s] and one more axis, but are %s", heads, v.of.Type)
-	}
-	keep := func(name string, x *ir.Value, last ir.Axis) *ir.Value {
-		n := &ir.Node{Op: ir.Past, Args: []*ir.Value{w.arranged(x, append(slices.Clone(heads), last))}}
-		w.place(n)
-		return w.body.Define(n, name, ir.Type{Storage: ir.History, Elem: ir.F32, Rows: ir.Tokens, Axes: n.Args[0].Axes})
-	}
-	queries := slices.Concat(heads, q.Axes.Without(k.of.Axes...), ir.Axes{width})
-	n := &ir.Node{Op: ir.Attend, Window: k.window}
-	n.Args = []*ir.Value{w.perToken(q, queries), keep("keys", k.of, width), keep("values", v.of, out[0])}
-	return w.emit(n, floatType(ir.Tokens, queries.Replace(width, out[0])))
 }

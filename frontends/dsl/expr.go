@@ -9,14 +9,8 @@ import (
 )
 
 // An expression gives a float64, string or bool, known while lowering; an *axis or ir.Axes; an
-// *ir.Value; or one of these, a *weight, a *closure or a builtin.
-type (
-	tuple   []any
-	history struct {
-		of     *ir.Value
-		window int
-	}
-)
+// *ir.Value; or a tuple, a *history, a *weight, a *closure or a builtin.
+type tuple []any
 
 func describe(v any) string {
 	switch v := v.(type) {

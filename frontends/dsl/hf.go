@@ -174,12 +174,23 @@ func (s *hfSource) weight(name string, dims [][]*axis) any {
 	base, isBias := strings.CutSuffix(name, ".bias")
 	if isBias && s.rules["@"+base] != nil {
 		of := s.w.asWeight(s.weight(base, dims))
-		if bias := s.bias(of); bias != nil {
+		if bias := s.tensorIndex.beside(of, ".bias", dims); bias != nil {
 			return bias
 		}
 		s.w.lacks("the bias of " + of.tensor.Name)
 	}
 	s.w.lacks("a rule for @" + name)
+	return nil
+}
+
+func (s *hfSource) beside(of *weight, suffix string, dims [][]*axis) *weight {
+	rule := s.rules["@"+of.role+suffix]
+	if rule == nil {
+		return s.tensorIndex.beside(of, suffix, dims)
+	}
+	if found := s.w.try(func() any { return s.evaluate(rule, dims) }); found != nil {
+		return s.w.asWeight(found)
+	}
 	return nil
 }
 

@@ -39,9 +39,10 @@ func (w *lowering) layers(loop *forLoop, s *scope) {
 	}
 
 	main, kinds := w.body, layerKinds{node: n, written: map[string]int{}, tidied: map[string]int{}}
+	lent := newScope(s)
 	for w.layer = 0; w.layer < count; w.layer++ {
 		w.body = &ir.Body{}
-		w.layerBody(loop, s, carried, n.Args)
+		w.layerBody(loop, lent, carried, n.Args)
 		n.Schedule = append(n.Schedule, kinds.indexOf(w, main))
 	}
 	w.body, w.layer = main, noLayer
@@ -70,6 +71,7 @@ func (w *lowering) layerBody(loop *forLoop, outer *scope, carried []string, init
 		w.body.Yield = append(w.body.Yield, w.perToken(x, initial[i].Axes))
 	}
 	w.closeStates(s)
+	lend(s, outer)
 }
 
 // layerKinds finds, by their structure, the bodies that the loop already has.
@@ -158,7 +160,7 @@ func structure(b *ir.Body, formats bool) string {
 		add(string(n.Op), len(n.Args))
 		key = append(key, bare.Attributes()...)
 		for _, weight := range n.Weights {
-			key = fmt.Append(key, " @", weight.Name, " ", weight.PerLayer, weight.Out.Size())
+			key = fmt.Append(key, " @", weight.Name, " ", weight.PerLayer, weight.Stack, weight.Out.Size())
 			if f := weight.Formats[0]; formats {
 				add(f.Name, 0)
 			} else if n.Op == ir.Matmul {

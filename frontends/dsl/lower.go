@@ -98,11 +98,13 @@ type lowering struct {
 	resolving int // depth of axes defined by axes
 	probing   int // depth of ?? and has
 
-	axes     map[axisKey]*axis
-	sizes    map[string][]int // the sizes that each axis name has had
-	firstKey string           // the first key read for the axis being evaluated
-	declared map[ir.Axis]*axis
-	ignored  ignoreList
+	axes      map[axisKey]*axis
+	sizes     map[string][]int // the sizes that each axis name has had
+	firstKey  string           // the first key read for the axis being evaluated
+	declared  map[ir.Axis]*axis
+	ignored   ignoreList
+	bound     map[string]bool  // the file's tensors that the graph reads
+	mentioned map[*Tensor]bool // those that the definition has named
 
 	// What came from the model, so that a fault of its file is not laid on the definition.
 	keyOf      map[any]string // the last key that had a value
@@ -117,7 +119,7 @@ func (l *Library) lower(d definition, origin string, open func(*lowering) source
 		model: &Model{Program: &ir.Program{Name: d.arch.Names[0], Main: &ir.Body{Name: "main"}}, tensors: map[tensorKey]ir.Tensor{}},
 		files: map[string]*sourceFile{}, global: newScope(nil), tables: map[string]*section{},
 		named: map[*ir.Value]bool{}, axes: map[axisKey]*axis{}, sizes: map[string][]int{},
-		declared: map[ir.Axis]*axis{}, keyOf: map[any]string{},
+		declared: map[ir.Axis]*axis{}, keyOf: map[any]string{}, bound: map[string]bool{}, mentioned: map[*Tensor]bool{},
 	}
 	w.body = w.model.Program.Main
 	preamble := w.declareFile(d.file)
@@ -349,6 +351,9 @@ func (w *lowering) assign(a *assignment, s *scope) {
 		}
 		if x, ok := v.(*ir.Value); ok && !w.named[x] && !x.IsLiteral() {
 			x.Name, w.named[x] = w.body.NewName(t.Name), true
+		}
+		if h, ok := v.(*history); ok && h.label == "" && h.layer == w.layer && w.layer != noLayer && len(w.calls) == 0 {
+			h.label = t.Name
 		}
 		s.vars[t.Name] = v
 	}

@@ -120,11 +120,11 @@ func (s *shapeSource) at(name string, layer int, dims [][]*axis) *weight {
 	return &weight{name: name, layer: layer, tensor: s.tensors[full], dims: dims}
 }
 
-func (s *shapeSource) bias(of *weight) *weight {
-	if !slices.Contains(s.optional, of.name+".bias") {
+func (s *shapeSource) beside(of *weight, suffix string, dims [][]*axis) *weight {
+	if !slices.Contains(s.optional, of.name+suffix) {
 		return nil
 	}
-	return s.at(of.name+".bias", of.layer, of.dims)
+	return s.at(of.name+suffix, of.layer, dims)
 }
 
 // narrower gives the format for rows that are not whole blocks of the one wanted.
@@ -137,7 +137,7 @@ func (s *shapeSource) invent(ref *weight, shape []int, matrix bool) {
 		return
 	}
 	t.Shape, t.Format = shape, "f32"
-	if !matrix || ref.index != nil && ref.index.Is("pos") {
+	if !matrix || ref.index != nil && ref.index.Is("pos") || ref.name == "ffn_gate_inp" { // a router is never quantized
 		return
 	}
 	wanted := s.matrix
@@ -148,7 +148,7 @@ func (s *shapeSource) invent(ref *weight, shape []int, matrix bool) {
 		}
 	}
 	for _, name := range []string{wanted, narrower[wanted], "f16"} {
-		if f := s.w.library.Format(name); f != nil && shape[1]%f.Block == 0 {
+		if f := s.w.library.Format(name); f != nil && shape[len(shape)-1]%f.Block == 0 {
 			t.Format = name
 			return
 		}
@@ -163,7 +163,7 @@ func (s *shapeSource) sensitive(ref *weight) bool {
 		return true
 	case "token_embd":
 		return !slices.Contains(s.optional, "output")
-	case "attn_v", "attn_qkv", "ffn_down":
+	case "attn_v", "attn_qkv", "ffn_down", "ffn_down_exps", "ffn_down_shexp":
 		return i < n/8 || i >= 7*n/8 || (i-n/8)%3 == 2
 	}
 	return false

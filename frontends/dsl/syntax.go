@@ -167,7 +167,7 @@ var tokens = lexer.MustSimple([]lexer.SimpleRule{
 	{Name: "Keyword", Pattern: `(?:` + keywords + `)\b`},
 	{Name: "Name", Pattern: `[A-Za-z_][\w.]*`},
 	{Name: "Key", Pattern: `\$[\w.]+`},
-	{Name: "Weight", Pattern: `@[\w.]+`},
+	{Name: "Weight", Pattern: `@[\w.]+(?:\*\.[\w.]+)?`},
 	{Name: "Number", Pattern: `\d+(?:\.\d+)?(?:[eE][-+]?\d+)?`},
 	{Name: "String", Pattern: `"[^"\n]*"`},
 	{Name: "Mark", Pattern: `\?\?|[-+*/=!<>]=|[-+*/%=<>|,:(){}\[\]]`},

@@ -40,7 +40,7 @@ func (w *lowering) tensor(v any) *ir.Value {
 		return w.read(v)
 	case *ir.Value:
 		if v.Elem == ir.I32 {
-			return w.emit(&ir.Node{Op: "float", Args: []*ir.Value{v}}, floatType(v.Rows, nil))
+			return w.emit(&ir.Node{Op: "float", Args: []*ir.Value{v}}, floatType(v.Rows, v.Axes))
 		}
 		return v
 	}

@@ -24,6 +24,8 @@ type Tensor struct {
 	Shape  []int  // outermost first
 	Format string // in lower case
 	Data   io.ReaderAt
+
+	slices []*Tensor // of a stack that the file has as separate tensors
 }
 
 // source presents a model under GGUF's names, which definitions are written in.
@@ -32,8 +34,8 @@ type source interface {
 	key(name string) (value any, label string)
 	// weight returns a *weight, or the value that stands for one. It raises lacks if there is none.
 	weight(name string, dims [][]*axis) any
-	// bias returns nil if the weight has none.
-	bias(of *weight) *weight
+	// beside returns a weight's ".bias" or ".scale", or nil.
+	beside(of *weight, suffix string, dims [][]*axis) *weight
 	// canonical makes $ and @ mean GGUF's names, even inside a `from` block, until restore is called.
 	canonical() (restore func())
 	checkUnread()
@@ -42,10 +44,11 @@ type source interface {
 // weight is a tensor that was found, and is checked when it is used.
 type weight struct {
 	name   string // in the IR
+	role   string // what the definition calls it
 	layer  int
 	tensor *Tensor
 	dims   [][]*axis
-	index  *ir.Value // of the first dimension, for a lookup
+	index  *ir.Value // of the first dimension
 	stored storage
 }
 
@@ -61,20 +64,28 @@ func (w *lowering) weightAt(o *operand, s *scope) any {
 		dims = append(dims, w.axisList(d.Axes, s))
 		if d.Index != nil {
 			index, _ = w.eval(d.Index, s).(*ir.Value)
-			if i > 0 || len(o.Dims) != 2 || index == nil || index.Elem != ir.I32 {
-				w.fail("only the first of a weight's two dimensions can be indexed, by token or pos")
+			if i > 0 || index == nil || index.Elem != ir.I32 || isLookup(index) && len(o.Dims) != 2 {
+				w.fail("only a weight's first dimension can be indexed: a matrix's by token or pos, and any by the result of top")
 			}
 		}
 	}
 	w.pos = o.Pos
 	found := w.source.weight(o.Name[1:], dims)
-	if w.pos = o.Pos; index == nil {
-		return found
+	w.pos = o.Pos
+	ref, stored := found.(*weight)
+	switch {
+	case stored:
+		ref.role, ref.index, w.mentioned[ref.tensor] = o.Name[1:], index, true
+	case index != nil && !isLookup(index):
+		return w.take(w.tensor(found), dims[0], index)
 	}
-	ref := w.asWeight(found)
-	ref.index = index
-	return w.read(ref)
+	if isLookup(index) {
+		return w.read(w.asWeight(found))
+	}
+	return found
 }
+
+func isLookup(index *ir.Value) bool { return index != nil && (index.Is(ir.Token) || index.Is(ir.Pos)) }
 
 func (w *lowering) asWeight(v any) *weight {
 	ref, ok := v.(*weight)
@@ -93,26 +104,50 @@ func (w *lowering) withWeight(op ir.Op, weight *ir.Weight, t ir.Type, args ...*i
 }
 
 func (w *lowering) read(ref *weight) *ir.Value {
-	bound := w.bind(ref, ref.index != nil)
-	if ref.index != nil {
+	bound := w.bind(ref, isLookup(ref.index))
+	if isLookup(ref.index) {
 		return w.withWeight(ir.Gather, bound, floatType(ir.Tokens, bound.In), ref.index)
 	}
-	return w.withWeight(ir.Read, bound, floatType(ir.Fixed, bound.In))
+	whole := w.withWeight(ir.Read, bound, floatType(ir.Fixed, bound.In))
+	if ref.index != nil {
+		return w.take(whole, ref.dims[0], ref.index)
+	}
+	return whole
 }
 
-// matmul contracts a weight's last dimension with x, and adds its bias if the model has one.
+// matmul contracts a weight's last dimension with x. A stack gives a product for each of its
+// matrices, or for each that its index picks.
 func (w *lowering) matmul(ref *weight, x *ir.Value) *ir.Value {
-	if len(ref.dims) != 2 {
-		w.fail("a weight that is called has two dimensions, as in @%s[out, in]", ref.name)
+	if n := len(ref.dims); n != 3 && (n != 2 || ref.index != nil) {
+		w.fail("a weight that is called is a matrix or a stack of them, as in @%s[out, in] or @%[1]s[expert=e, out, in]", ref.name)
 	}
 	bound := w.bind(ref, true)
-	if !x.Axes.Within(bound.In) || !bound.In.Within(x.Axes) {
-		w.fail("@%s takes [%s], but is given %s", ref.name, bound.In, describe(x))
+	products, operand, choice := bound.Stack, slices.Concat(bound.Stack, bound.In), []*ir.Value(nil)
+	if ref.index != nil {
+		w.checkIndex(ref.index, ref.dims[0])
+		if products, operand, choice = ref.index.Axes, bound.In, []*ir.Value{ref.index}; !x.Axes.Within(bound.In) {
+			operand = slices.Concat(products, bound.In)
+		}
 	}
-	y := w.withWeight(ir.Matmul, bound, floatType(ir.Tokens, bound.Out), w.perToken(x, bound.In))
-	if bias := w.source.bias(ref); bias != nil {
-		bias.dims, bias.stored.transposed = ref.dims[:1], false
-		return w.elementwise("add", y, w.read(bias))
+	if !x.Axes.Within(operand) || !bound.In.Within(x.Axes) {
+		w.fail("@%s takes [%s], but is given %s", ref.name, operand, describe(x))
+	}
+	t := floatType(ir.Tokens, w.fitting(slices.Concat(products, bound.Out)))
+	return w.adjusted(ref, w.withWeight(ir.Matmul, bound, t, append([]*ir.Value{w.perToken(x, operand)}, choice...)...))
+}
+
+// adjusted applies a weight's scale, unless the definition has named that itself, and its bias.
+func (w *lowering) adjusted(ref *weight, y *ir.Value) *ir.Value {
+	last := len(ref.dims) - 1
+	if scale := w.source.beside(ref, ".scale", ref.dims[:last-1]); scale != nil && !w.mentioned[scale.tensor] {
+		if scale.stored = (storage{}); last > 1 {
+			scale.index = ref.index
+		}
+		y = w.elementwise("mul", y, w.read(scale))
+	}
+	if bias := w.source.beside(ref, ".bias", ref.dims[:last]); bias != nil {
+		bias.index, bias.stored.transposed = ref.index, false
+		y = w.elementwise("add", y, w.read(bias))
 	}
 	return y
 }
@@ -133,13 +168,15 @@ func (w *lowering) bind(ref *weight, matrix bool) *ir.Weight {
 	if ref.dims == nil {
 		w.fail("@%s needs its axes, as in @%s[d]", ref.name, ref.name)
 	}
-	bound := &ir.Weight{Name: ref.name, PerLayer: ref.layer != noLayer}
+	bound := &ir.Weight{Name: strings.Replace(ref.name, anySlice, ".", 1), PerLayer: ref.layer != noLayer}
 	var shape []int
 	for _, d := range ref.dims {
 		shape = append(shape, w.fitting(plainAxes(d)).Size())
 	}
-	if matrix {
-		bound.Out, bound.In = plainAxes(ref.dims[0]), plainAxes(ref.dims[1])
+	if n := len(ref.dims); matrix {
+		if bound.Out, bound.In = plainAxes(ref.dims[n-2]), plainAxes(ref.dims[n-1]); n > 2 {
+			bound.Stack = plainAxes(ref.dims[0])
+		}
 	} else {
 		bound.In = w.fitting(plainAxes(slices.Concat(ref.dims...)))
 	}
@@ -149,6 +186,9 @@ func (w *lowering) bind(ref *weight, matrix bool) *ir.Weight {
 		synthetic.invent(ref, shape, matrix)
 	}
 	w.checkShape(ref, slices.Clone(shape))
+	if i := slices.IndexFunc(t.slices, func(s *Tensor) bool { return s.Format != t.Format || !slices.Equal(s.Shape, t.Shape[1:]) }); i >= 0 {
+		panic(w.mismatch("%s differs from %s in its shape or format, and a stack's tensors must be alike", t.slices[i].Name, t.slices[0].Name))
+	}
 	format := w.library.Format(t.Format)
 	if format == nil {
 		panic(&Error{Message: fmt.Sprintf("%s: %s is stored as %s, which sinter cannot read; use a file with only %s",
@@ -159,11 +199,19 @@ func (w *lowering) bind(ref *weight, matrix bool) *ir.Weight {
 		panic(w.mismatch("the rows of %s are not whole %s blocks; the file may be damaged", t.Name, t.Format))
 	}
 
-	key := tensorKey{ref.name, ref.layer}
-	data := ir.Tensor{Format: format, Rows: bound.Out.Size(), Cols: bound.In.Size(), Open: w.opener(ref, format, shape)}
+	key := tensorKey{bound.Name, ref.layer}
+	data := ir.Tensor{Format: format, Rows: bound.Out.Size(), Cols: bound.In.Size()}
+	if bound.Stack != nil {
+		data = w.stack(*ref, data, shape)
+	} else {
+		data.Open = w.opener(ref, format, shape)
+	}
 	if before, ok := w.model.tensors[key]; !ok {
 		w.model.tensors[key] = data
 		w.model.Weights = append(w.model.Weights, Info{t.Name, shape, matrix, data})
+		for _, each := range append([]*Tensor{t}, t.slices...) {
+			w.bound[each.Name] = true
+		}
 	} else if before.Rows != data.Rows {
 		w.fail("@%s is used both as a matrix and as a plain tensor", ref.name)
 	}
@@ -172,7 +220,7 @@ func (w *lowering) bind(ref *weight, matrix bool) *ir.Weight {
 
 func (w *lowering) checkShape(ref *weight, want []int) {
 	if ref.stored.transposed {
-		slices.Reverse(want)
+		slices.Reverse(want[max(len(want)-2, 0):])
 	}
 	squeezed := func(shape []int) []int {
 		return slices.DeleteFunc(slices.Clone(shape), func(n int) bool { return n == 1 })
@@ -240,7 +288,7 @@ func indexTensors(f *File) tensorIndex {
 func (x tensorIndex) find(name string, prefixes ...string) *Tensor {
 	for _, prefix := range prefixes {
 		for _, suffix := range []string{".weight", ""} {
-			if t := x.byName[prefix+name+suffix]; t != nil {
+			if t := x.named(prefix + name + suffix); t != nil {
 				return t
 			}
 		}
@@ -248,21 +296,17 @@ func (x tensorIndex) find(name string, prefixes ...string) *Tensor {
 	return nil
 }
 
-func (x tensorIndex) bias(of *weight) *weight {
-	t := x.byName[strings.TrimSuffix(of.tensor.Name, ".weight")+".bias"]
+func (x tensorIndex) beside(of *weight, suffix string, dims [][]*axis) *weight {
+	t := x.named(strings.TrimSuffix(of.tensor.Name, ".weight") + suffix)
 	if t == nil {
 		return nil
 	}
-	return &weight{name: of.name + ".bias", layer: of.layer, tensor: t, dims: of.dims, stored: of.stored}
+	return &weight{name: of.name + suffix, layer: of.layer, tensor: t, dims: dims, stored: of.stored}
 }
 
 func (x tensorIndex) checkTensors(w *lowering, ignored *ignoreList, layerPrefix string) {
-	read := map[string]bool{}
-	for _, info := range w.model.Weights {
-		read[info.Name] = true
-	}
 	for _, t := range x.Tensors {
-		if !read[t.Name] && !ignored.covers(t.Name, layerPrefix) {
+		if !w.bound[t.Name] && !ignored.covers(t.Name, layerPrefix) {
 			w.unknownVariant(fmt.Sprintf("the tensor %.200q", t.Name))
 		}
 	}

@@ -46,6 +46,9 @@ type History struct {
 	HeadBytes    int // in one page
 	Offset       int // in the layer's part of a page, or of the slot's rings
 	RingPages    int // 0 for a log
+
+	Label    string // under which later layers find it
+	Borrowed bool   // it stands for the one of that label in the nearest earlier layer
 }
 
 // StepKind says which of a Step's fields apply.
@@ -56,6 +59,8 @@ const (
 	Positions                 // Out gets each token's position
 	Gather                    // Out[0] gets row In of Matrices[0]
 	Matmul                    // each Out gets In times its matrix
+	Route                     // Stack.Route gets the step's rows, sorted by the matrices that they pick
+	Products                  // each Out gets, for each of Stack.Picks, a part of In times a matrix of its stack
 	Attend                    // Out[0] gets attention of the queries In over Keys and Values
 	Rows                      // Loops run for each row, in any order
 	Scan                      // Loops run for each of Tiles, over each sequence's tokens in order
@@ -70,12 +75,25 @@ type Step struct {
 	In       int // offsets in a row
 	Out      []int
 	Matrices []int
+	Stack    Stack
 
 	Keys, Values  int // among Histories
 	Group, Window int // queries that share a head; positions seen, or 0 for all
+	Sinks         int // offset among the constants of a score for each query, or None
 
 	Tiles int
 	Loops []Loop
+}
+
+// None is an absent offset or number.
+const None = -1
+
+// Stack says which of a stack's matrices each row meets.
+type Stack struct {
+	Slices, Picks     int // matrices in all, and for each row
+	Choice            int // offset in a row of the picks' indexes, or None if pick i is matrix i
+	Route             int // number of the list that has the rows sorted by matrix, or None
+	InBytes, InStride int // of one product's operand; from one pick's to the next
 }
 
 // LoopKind says what a Loop does with its operands.
@@ -86,6 +104,8 @@ const (
 	Move                     // copies words from the first operand to the second
 	Quantize                 // calls Kernel on Dims[1] blocks
 	Append                   // stores its operand, one head for each of Dims[0], in History
+	Top                      // writes a row's worth of indexes, of the largest of the first operand's columns
+	Take                     // copies to the third operand from the first, moved by the second times Stride
 )
 
 // Loop is one pass over a tile.
@@ -96,6 +116,7 @@ type Loop struct {
 	Operands []Operand
 	Literals int // offset among the constants
 	History  int
+	Stride   int
 }
 
 // Space is the memory that an offset counts from.

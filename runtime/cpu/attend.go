@@ -27,9 +27,9 @@ type attendPlan struct {
 // segment is the address of one head's part of a page.
 func (e *Executable) segment(h *program.History, s *device.Sequence, number, head int) int {
 	if h.RingPages > 0 {
-		return e.slots[s.Slot] + e.layer.rings + h.Offset + (number%h.RingPages*h.Heads+head)*h.HeadBytes
+		return e.slots[s.Slot] + h.Offset + (number%h.RingPages*h.Heads+head)*h.HeadBytes
 	}
-	return e.pages[s.Pages[number]] + e.layer.page + h.Offset + head*h.HeadBytes
+	return e.pages[s.Pages[number]] + h.Offset + head*h.HeadBytes
 }
 
 // sumStride is the bytes in a query's sums, which are followed by the total of its weights.
@@ -46,7 +46,7 @@ func attendScratchBytes(t *program.Table) int {
 }
 
 func (e *Executable) planAttention() (tasks int) {
-	group, heads := e.step.Group, e.layer.Histories[e.step.Keys].Heads
+	group, heads := e.step.Group, e.layer.histories[e.step.Keys].Heads
 	p := &e.attend
 	p.queries = min(group, tileQueries)
 	p.tokens = tileQueries / p.queries
@@ -91,7 +91,7 @@ func (e *Executable) locate(task, heads int) (t attendTask) {
 
 func (e *Executable) attendTile(w *worker, task int) {
 	s := e.step
-	keys, values := &e.layer.Histories[s.Keys], &e.layer.Histories[s.Values]
+	keys, values := &e.layer.histories[s.Keys], &e.layer.histories[s.Values]
 	t := e.locate(task, keys.Heads)
 	rows, qStride, stride := t.tokens*t.queries, sumStride(keys.Width), sumStride(values.Width)
 	t.q = w.attendScratch
@@ -108,6 +108,10 @@ func (e *Executable) attendTile(w *worker, task int) {
 		*lane.At[float32](t.top + 4*r) = float32(math.Inf(-1))
 	}
 	clear(lane.Slice[byte](t.sums, rows*stride))
+	for r := 0; r < rows && s.Sinks != program.None; r++ { // a sink is a segment of one score, with no value
+		*lane.At[float32](t.top + 4*r) = *lane.At[float32](e.layer.constants + s.Sinks + 4*(query+r%t.queries))
+		*lane.At[float32](t.sums + (r+1)*stride - vectorBytes) = 1
+	}
 
 	for from, end := e.firstSeen(t.pos), t.pos+t.tokens; from < end; {
 		to := min(end, (from/ir.Segment+1)*ir.Segment)
@@ -139,7 +143,7 @@ func (e *Executable) helper(w *worker, kernel, rows, columns int, operands ...in
 // attendSegment merges in the positions from..to, which lie in one segment.
 func (e *Executable) attendSegment(w *worker, t *attendTask, from, to int) {
 	const halfVector = 2 * lane.Count
-	keys, values, h := &e.layer.Histories[e.step.Keys], &e.layer.Histories[e.step.Values], &e.table.Helpers
+	keys, values, h := &e.layer.histories[e.step.Keys], &e.layer.histories[e.step.Values], &e.table.Helpers
 	rows, stride, number := t.tokens*t.queries, sumStride(values.Width), from/ir.Segment
 
 	// Scores cover whole panels, so that a position always has the same lane.

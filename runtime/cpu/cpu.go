@@ -38,21 +38,23 @@ type Executable struct {
 	pageBytes     int
 
 	// The step in progress.
-	batch  *device.Batch
-	rows   []row
-	layer  *layer
-	step   *program.Step
-	attend attendPlan
-	jobs   struct{ gather, matmul, attend, rows, scan job } // bound once, since a method value allocates
+	batch    *device.Batch
+	rows     []row
+	layer    *layer
+	step     *program.Step
+	attend   attendPlan
+	routings routings
+	jobs     struct{ gather, matmul, products, attend, rows, scan job } // bound once, since a method value allocates
 }
 
 // layer is one use of a body, with its own weights and memory.
 type layer struct {
 	*program.Body
-	body, number       int
-	matrices           []*matrix
-	constants          int // address
-	cells, rings, page int // offsets in a slot and in a page
+	body, number int
+	matrices     [][]*matrix       // a stack's, or just one
+	histories    []program.History // with offsets in a whole slot or page
+	constants    int               // address
+	cells        int               // offset in a slot
 }
 
 type row struct {
@@ -66,14 +68,30 @@ func layersOf(t *program.Table) (layers []layer, cellBytes, slotBytes, pageBytes
 		layers = append(layers, layer{Body: &t.Bodies[body], body: body, number: number})
 	}
 	for i := range layers {
-		l := &layers[i]
-		l.cells, l.page = cellBytes, pageBytes
-		cellBytes, pageBytes = cellBytes+l.CellBytes, pageBytes+l.PageBytes
+		layers[i].cells = cellBytes
+		cellBytes += layers[i].CellBytes
 	}
 	slotBytes = cellBytes
+	lent := map[string]program.History{}
 	for i := range layers {
-		layers[i].rings = slotBytes
-		slotBytes += layers[i].RingBytes
+		l := &layers[i]
+		for _, h := range l.Histories {
+			switch {
+			case h.Borrowed:
+				h = lent[h.Label]
+			case h.RingPages > 0:
+				h.Offset += slotBytes
+			default:
+				h.Offset += pageBytes
+			}
+			l.histories = append(l.histories, h)
+		}
+		for k, h := range l.Histories {
+			if !h.Borrowed {
+				lent[h.Label] = l.histories[k]
+			}
+		}
+		slotBytes, pageBytes = slotBytes+l.RingBytes, pageBytes+l.PageBytes
 	}
 	return layers, cellBytes, slotBytes, pageBytes
 }
@@ -104,6 +122,7 @@ func Load(t *program.Table, source Source, set *cpukernels.Set, threads int) (*E
 		e.kernels = append(e.kernels, set.Kernels[name])
 	}
 	e.jobs.gather, e.jobs.matmul, e.jobs.attend, e.jobs.rows, e.jobs.scan = e.gatherRow, e.matmulUnit, e.attendTile, e.loopRow, e.scanTile
+	e.jobs.products = e.productsUnit
 	e.pool = newPool(threads)
 
 	var failures [3]error
@@ -121,13 +140,15 @@ func Load(t *program.Table, source Source, set *cpukernels.Set, threads int) (*E
 }
 
 func (e *Executable) equipWorkers() error {
-	attention := attendScratchBytes(e.table)
+	attention, staging := attendScratchBytes(e.table), 0
+	e.routings, staging = planRoutings(e.table)
 	for _, w := range e.pool.workers {
-		at, err := e.memory.add(kernelScratchBytes+attention+e.table.Scratch, false)
+		at, err := e.memory.add(kernelScratchBytes+attention+e.table.Scratch+staging, false)
 		if err != nil {
 			return err
 		}
 		w.kernelScratch, w.attendScratch, w.bases[program.Scratch] = at, at+kernelScratchBytes, at+kernelScratchBytes+attention
+		w.staging = w.bases[program.Scratch] + e.table.Scratch
 	}
 	return nil
 }
@@ -194,6 +215,10 @@ func (e *Executable) runLayer(l *layer) {
 			e.pool.run(e.jobs.gather, rows)
 		case s.Kind == program.Matmul:
 			e.pool.run(e.jobs.matmul, e.matmulUnits())
+		case s.Kind == program.Route:
+			e.sortProducts(&e.routings.sorted[s.Stack.Route], rows)
+		case s.Kind == program.Products:
+			e.pool.run(e.jobs.products, e.planProducts(rows))
 		case s.Kind == program.Attend:
 			e.pool.run(e.jobs.attend, e.planAttention())
 		case s.Kind == program.Rows:
@@ -234,8 +259,8 @@ func (e *Executable) CopySlot(to, from, length int) error {
 	}
 	move(0, e.cellBytes)
 	for _, l := range e.layers {
-		for _, h := range l.Histories {
-			move(l.rings+h.Offset*min(h.RingPages, 1), min(h.RingPages, ceilDiv(length, ir.Segment))*h.Heads*h.HeadBytes)
+		for i, h := range l.Histories { // a log or a borrowed ring has no pages here
+			move(l.histories[i].Offset*min(h.RingPages, 1), min(h.RingPages, ceilDiv(length, ir.Segment))*h.Heads*h.HeadBytes)
 		}
 	}
 	return nil

@@ -64,15 +64,21 @@ func (e *Executable) runLoop(w *worker, l *program.Loop, dim int) {
 		}
 		return
 	}
-	if l.Kind == program.Move {
-		move(a[3], a[5], l.Operands[0].Strides[dim:], l.Operands[1].Strides[dim:], l.Dims[dim], l.Dims[dim+1])
-		return
+	rows, columns, o := l.Dims[dim], l.Dims[dim+1], l.Operands
+	switch l.Kind {
+	case program.Move:
+		move(a[3], a[5], o[0].Strides[dim:], o[1].Strides[dim:], rows, columns)
+	case program.Top:
+		top(a[3], o[0].Strides[dim+1], columns, a[5], o[1].Strides[dim], rows)
+	case program.Take:
+		take(a[3], a[5], a[7], l, dim)
+	default:
+		a[0], a[1], a[2] = rows, columns, w.bases[program.Constants]+l.Literals
+		for k := range o {
+			a[4+2*k] = o[k].Strides[dim]
+		}
+		call(e.kernels[l.Kernel], a)
 	}
-	a[0], a[1], a[2] = l.Dims[dim], l.Dims[dim+1], w.bases[program.Constants]+l.Literals
-	for k := range l.Operands {
-		a[4+2*k] = l.Operands[k].Strides[dim]
-	}
-	call(e.kernels[l.Kernel], a)
 }
 
 func move(from, to int, fromStrides, toStrides []int, rows, columns int) {
@@ -92,7 +98,7 @@ func move(from, to int, fromStrides, toStrides []int, rows, columns int) {
 // appendRow writes one position of each head into its page.
 func (e *Executable) appendRow(w *worker, l *program.Loop, from int, r row) {
 	const halfVector = 2 * lane.Count
-	h, at := &e.layer.Histories[l.History], r.pos%ir.Segment
+	h, at := &e.layer.histories[l.History], r.pos%ir.Segment
 	for head := range h.Heads {
 		w.args[0], w.args[1], w.args[2] = from+4*head*h.Width, w.attendScratch, h.Width
 		call(e.kernels[l.Kernel], &w.args)

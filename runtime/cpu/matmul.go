@@ -68,31 +68,42 @@ func call(kernel cpukernels.Kernel, args *lane.Args) { kernel(args) }
 
 func (m *matrix) units() int { return ceilDiv(m.panels, m.streams) }
 
+// operands gives the weights of a unit: panels from distant parts of the matrix, so that a worker going
+// from unit to unit reads a few long streams. The last unit may be the panels that are left over.
+func (m *matrix) operands(unit int) (o operands, first, apart int) {
+	first, apart, o.panels = unit, m.panels/m.streams, m.streams
+	if unit == apart {
+		first, apart, o.panels = unit*m.streams, 1, m.panels%m.streams
+	}
+	o.weights, o.panelStride, o.blocks, o.ahead = m.address+first*m.panelBytes(), apart*m.panelBytes(), m.blocks, weightsAhead
+	return o, first, apart
+}
+
 func (e *Executable) matmulUnits() (units int) {
 	for _, index := range e.step.Matrices {
-		units += e.layer.matrices[index].units()
+		units += e.layer.matrices[index][0].units()
 	}
 	return units
 }
 
-// matmulUnit takes panels from distant parts of a matrix, so that a worker going from unit to unit
-// reads a few long streams. The last unit may be the panels that are left over.
-func (e *Executable) matmulUnit(w *worker, unit int) {
-	s, which := e.step, 0
-	for unit >= e.layer.matrices[s.Matrices[which]].units() {
-		unit -= e.layer.matrices[s.Matrices[which]].units()
-		which++
+// findUnit says which of the step's matrices a unit is in, and which of that one's it is.
+func (e *Executable) findUnit(unit int) (which, within int) {
+	for ; ; which++ {
+		units := e.layer.matrices[e.step.Matrices[which]][0].units()
+		if unit < units {
+			return which, unit
+		}
+		unit -= units
 	}
-	m := e.layer.matrices[s.Matrices[which]]
-	first, apart, panels := unit, m.panels/m.streams, m.streams
-	if unit == apart {
-		first, apart, panels = unit*m.streams, 1, m.panels%m.streams
-	}
+}
+
+func (e *Executable) matmulUnit(w *worker, task int) {
+	s := e.step
+	which, unit := e.findUnit(task)
+	m := e.layer.matrices[s.Matrices[which]][0]
 	arena, stride, rows := e.arena()
-	m.multiply(w, &operands{
-		weights: m.address + first*m.panelBytes(), panelStride: apart * m.panelBytes(), panels: panels,
-		input: arena + s.In, inputStride: stride, tokens: rows,
-		output: arena + s.Out[which] + first*vectorBytes, outputPanelStride: apart * vectorBytes, outputStride: stride,
-		blocks: m.blocks, ahead: weightsAhead,
-	})
+	o, first, apart := m.operands(unit)
+	o.input, o.inputStride, o.tokens = arena+s.In, stride, rows
+	o.output, o.outputPanelStride, o.outputStride = arena+s.Out[which]+first*vectorBytes, apart*vectorBytes, stride
+	m.multiply(w, &o)
 }

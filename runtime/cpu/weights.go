@@ -36,7 +36,7 @@ func layOutWeights(t *program.Table, layers []layer, source Source, set *cpukern
 		name  string
 		layer int
 	}
-	known := map[key]*matrix{}
+	known := map[key][]*matrix{}
 	for i := range layers {
 		l := &layers[i]
 		l.constants, bytes = bytes, bytes+l.ConstantBytes
@@ -46,12 +46,15 @@ func layOutWeights(t *program.Table, layers []layer, source Source, set *cpukern
 				k.layer = l.number
 			}
 			if known[k] == nil {
-				data := source.Matrix(l.body, index, l.number)
-				m := &matrix{
-					product: productOf(t, set, data.Format.Name), Tensor: data, name: named.Name,
-					address: bytes, panels: ceilDiv(data.Rows, lane.Count), blocks: data.Cols / data.Format.Block,
+				stack := source.Matrix(l.body, index, l.number)
+				product := productOf(t, set, stack.Format.Name)
+				for _, data := range stack.Matrices() {
+					m := &matrix{
+						product: product, Tensor: data, name: named.Name,
+						address: bytes, panels: ceilDiv(data.Rows, lane.Count), blocks: data.Cols / data.Format.Block,
+					}
+					known[k], matrices, bytes = append(known[k], m), append(matrices, m), bytes+ceilDiv(m.panels*m.panelBytes(), vectorBytes)*vectorBytes
 				}
-				known[k], matrices, bytes = m, append(matrices, m), bytes+ceilDiv(m.panels*m.panelBytes(), vectorBytes)*vectorBytes
 			}
 			l.matrices = append(l.matrices, known[k])
 		}
@@ -177,7 +180,7 @@ func (p *packer) load(m *matrix, open func() (io.ReaderAt, error), first, end in
 // gatherRow undoes the packing of one row, and decodes it as its format's declaration says.
 func (e *Executable) gatherRow(w *worker, token int) {
 	s, at := e.step, e.tokenRow(token)
-	m, index := e.layer.matrices[s.Matrices[0]], int(*lane.At[int32](at + s.In))
+	m, index := e.layer.matrices[s.Matrices[0]][0], int(*lane.At[int32](at + s.In))
 	out, own := lane.Slice[float32](at+s.Out[0], m.Cols), index%lane.Count
 	words := lane.Slice[uint32](w.kernelScratch, ceilDiv(m.FileBytes, 4))
 	for block := range m.blocks {

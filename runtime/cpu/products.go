@@ -1,0 +1,133 @@
+package cpu
+
+import (
+	"github.com/sinter/sinter/ir/kir/lane"
+	"github.com/sinter/sinter/ir/program"
+)
+
+// longestRun is enough rows that a product waits on arithmetic and not on its weights.
+const longestRun = 96
+
+// routing lists a step's products with a stack, each as row*Picks + pick, in runs that share a matrix.
+type routing struct {
+	products []int32
+	runs     []run
+}
+
+type run struct{ slice, first, count int }
+
+// routings is all the lists that a table needs. They never grow, so a step allocates nothing.
+type routings struct {
+	sorted   []routing
+	unsorted routing
+	current  *routing
+	starts   []int // of each matrix's products, while sorting
+	earlier  int   // runs in earlier steps, which gives each run a number of its own
+	units    int   // tasks for each run
+}
+
+// planRoutings also returns the bytes in which a worker lines up a run's operands and results.
+func planRoutings(t *program.Table) (r routings, stagingBytes int) {
+	products, slices, lists := 0, 0, 0
+	for _, b := range t.Bodies {
+		for _, step := range b.Steps {
+			if s := step.Stack; s.Picks > 0 {
+				products, slices, lists = max(products, t.StepTokens*s.Picks), max(slices, s.Slices), max(lists, s.Route+1)
+				stagingBytes = max(stagingBytes, longestRun*(stagedStride(s)+mostPanels*vectorBytes))
+			}
+		}
+	}
+	list := func() routing { return routing{make([]int32, products), make([]run, 0, products)} }
+	for range lists {
+		r.sorted = append(r.sorted, list())
+	}
+	r.unsorted, r.starts = list(), make([]int, slices+1)
+	return r, stagingBytes
+}
+
+// stagedStride is an odd number of lines, as a row of the arena is.
+func stagedStride(s program.Stack) int { return (ceilDiv(s.InBytes, vectorBytes) | 1) * vectorBytes }
+
+// sliceOf gives the matrix that a product of the current step takes.
+func (e *Executable) sliceOf(row, pick int) int {
+	if s := &e.step.Stack; s.Choice != program.None {
+		return int(*lane.At[int32](e.tokenRow(row) + s.Choice + 4*pick))
+	}
+	return pick
+}
+
+// sortProducts is a counting sort.
+func (e *Executable) sortProducts(r *routing, rows int) {
+	picks, starts := e.step.Stack.Picks, e.routings.starts[:e.step.Stack.Slices+1]
+	clear(starts)
+	for row := range rows {
+		for pick := range picks {
+			starts[e.sliceOf(row, pick)+1]++
+		}
+	}
+	r.runs = r.runs[:0]
+	for slice, count := range starts[1:] {
+		for done := 0; done < count; done += longestRun {
+			r.runs = append(r.runs, run{slice, starts[slice] + done, min(longestRun, count-done)})
+		}
+		starts[slice+1] += starts[slice]
+	}
+	for row := range rows {
+		for pick := range picks {
+			next := &starts[e.sliceOf(row, pick)]
+			r.products[*next] = int32(row*picks + pick)
+			*next++
+		}
+	}
+}
+
+func (e *Executable) planProducts(rows int) (tasks int) {
+	r, s := &e.routings, &e.step.Stack
+	switch r.current = &r.unsorted; {
+	case s.Route != program.None:
+		r.current = &r.sorted[s.Route]
+	case s.Choice == program.None:
+		e.sortProducts(r.current, rows)
+	default:
+		r.unsorted.runs = r.unsorted.runs[:0]
+		for i := range rows * s.Picks {
+			r.unsorted.products[i], r.unsorted.runs = int32(i), append(r.unsorted.runs, run{e.sliceOf(i/s.Picks, i%s.Picks), i, 1})
+		}
+	}
+	r.earlier, r.units = r.earlier+len(r.current.products), e.matmulUnits()
+	return len(r.current.runs) * r.units
+}
+
+// productsUnit multiplies a run by a few panels. Kernels take evenly spaced rows and write whole
+// vectors, so the run's rows go through the worker's own memory. Its next task is most likely of the
+// same run, and finds the operands there.
+func (e *Executable) productsUnit(w *worker, task int) {
+	r, s := &e.routings, &e.step.Stack
+	number := task / r.units
+	run := r.current.runs[number]
+	products := r.current.products[run.first:][:run.count]
+	which, unit := e.findUnit(task % r.units)
+	m := e.layer.matrices[e.step.Matrices[which]][run.slice]
+	arena, stride, _ := e.arena()
+	place := func(product int32, offset, pickStride int) int {
+		return arena + int(product)/s.Picks*stride + offset + int(product)%s.Picks*pickStride
+	}
+
+	o, first, apart := m.operands(unit)
+	o.tokens, o.input, o.inputStride = run.count, place(products[0], e.step.In, s.InStride), stagedStride(*s)
+	o.output, o.outputPanelStride, o.outputStride = w.staging, vectorBytes, mostPanels*vectorBytes
+	if run.count > 1 {
+		o.input = w.staging + longestRun*o.outputStride
+		for i := 0; i < run.count && w.staged != r.earlier+number; i++ {
+			copy(lane.Slice[byte](o.input+i*o.inputStride, s.InBytes), lane.Slice[byte](place(products[i], e.step.In, s.InStride), s.InBytes))
+		}
+		w.staged = r.earlier + number
+	}
+	m.multiply(w, &o)
+	for i, product := range products {
+		out, results := lane.Slice[uint32](place(product, e.step.Out[which], 4*m.Rows), m.Rows), lane.Slice[lane.Vector](o.output+i*o.outputStride, o.panels)
+		for panel := range results {
+			copy(out[(first+panel*apart)*lane.Count:], results[panel][:])
+		}
+	}
+}
