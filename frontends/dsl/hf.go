@@ -3,6 +3,7 @@ package dsl
 import (
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 )
 
@@ -36,7 +37,7 @@ func (l *Library) LowerHF(f *File) (*Model, error) {
 		return nil, err
 	}
 	return l.lower(d, f.Name, func(w *lowering) source {
-		s := &hfSource{tensorIndex: indexTensors(f), w: w, rules: map[string]*expr{}, objects: []map[string]any{f.Meta}}
+		s := &hfSource{tensorIndex: indexTensors(f), w: w, rules: map[string]*expr{}, objects: []map[string]any{f.Meta}, ofLayer: map[int]map[string]any{}}
 		w.source, w.context = s, f.Context
 		s.load(d.via, nil)
 		s.native = true
@@ -55,7 +56,8 @@ type hfSource struct {
 	w            *lowering
 	rules        map[string]*expr // by GGUF name, with its $ or @
 	requirements []*directive
-	objects      []map[string]any // of config.json, searched first to last
+	objects      []map[string]any       // of config.json, searched first to last
+	ofLayer      map[int]map[string]any // settings that hold for one layer
 	prefixes     []string
 	layers       string
 	order        []*expr
@@ -109,18 +111,24 @@ func (s *hfSource) load(table *section, using []*section) {
 	}
 }
 
-// enter makes the keys of nested objects visible, ahead of those around them.
+// enter makes the keys of nested objects visible, ahead of those around them. An object under a
+// number is visible in that layer.
 func (s *hfSource) enter(names []string) {
 	for _, name := range names {
 		if object, ok := s.config(name).(map[string]any); ok {
 			s.objects = slices.Insert(s.objects, 0, object)
+			for key, inner := range object {
+				if layer, err := strconv.Atoi(key); err == nil && layer >= 0 {
+					s.ofLayer[layer], _ = inner.(map[string]any)
+				}
+			}
 		}
 	}
 }
 
 // config reads a dotted path. One that starts with a dot is looked for only at the top level.
 func (s *hfSource) config(path string) any {
-	objects := s.objects
+	objects := append([]map[string]any{s.ofLayer[s.w.layer]}, s.objects...)
 	if rest, ok := strings.CutPrefix(path, "."); ok {
 		path, objects = rest, objects[len(objects)-1:]
 	}

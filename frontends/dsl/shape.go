@@ -38,7 +38,8 @@ func (l *Library) LowerShape(name, matrixType string) (*Shape, error) {
 	return &s.Shape, err
 }
 
-// shapeSource has every tensor that the definition needs, and those optional ones that `with` lists.
+// shapeSource has every tensor that the definition needs, and those optional ones that `with`
+// lists: as @blk.name if each layer has its own.
 type shapeSource struct {
 	Shape
 	w        *lowering
@@ -77,12 +78,18 @@ func (s *shapeSource) set(name string, list []*expr) {
 	values := w.evalAll(list, w.global)
 	var stored any
 	switch x, isNumber := values[0].(float64); {
-	case len(values) > 1:
+	case len(values) > 1 && isNumber:
 		var numbers []int64
 		for _, v := range values {
 			numbers = append(numbers, int64(w.number(v)))
 		}
 		s.keys[name], stored = values, numbers
+	case len(values) > 1:
+		var flags []bool
+		for _, v := range values {
+			flags = append(flags, w.truth(v))
+		}
+		s.keys[name], stored = values, flags
 	case isNumber && !writtenAsFloat(w, list[0]):
 		s.keys[name], stored = x, int64(x)
 	default:
@@ -102,7 +109,7 @@ func (s *shapeSource) weight(name string, dims [][]*axis) any {
 	layer := s.w.layer
 	if slices.Contains(s.optional, name) {
 		layer = noLayer
-	} else if s.w.probing > 0 {
+	} else if s.w.probing > 0 && !slices.Contains(s.optional, ggufLayers+name) {
 		s.w.lacks("the tensor " + name)
 	}
 	return s.at(name, layer, dims)
