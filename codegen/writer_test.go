@@ -55,8 +55,9 @@ func randomDefinition(seed uint64) string {
 	w.sizes = map[string]int{
 		"d": oneOf(w, 32, 32, 19), "a": oneOf(w, 2, 3), "b": oneOf(w, 3, 4, 16), "c": oneOf(w, 1, 5, 17), "e": oneOf(w, 2, 7, 20),
 		"one": 1, "two": 2, "wide": oneOf(w, 32, 67), "tap": oneOf(w, 1, 2, 4), "rot": oneOf(w, 1, 2, 8),
+		"expert": oneOf(w, 3, 9), "pick": oneOf(w, 1, 2, 3),
 	}
-	for _, name := range append([]string{"d", "tap", "rot"}, plainAxes...) {
+	for _, name := range append([]string{"d", "tap", "rot", "expert", "pick"}, plainAxes...) {
 		w.line("axis %s = %d", name, w.sizes[name])
 	}
 	w.line("axis mix = a b | a c | e")
@@ -68,7 +69,7 @@ func randomDefinition(seed uint64) string {
 	w.visible = []*variable{w.x}
 
 	w.kinds = []func(){w.unary, w.binary, w.matmul}
-	for _, kind := range []func(){w.binary, w.reduction, w.constant, w.split, w.split, w.join, w.rotate, w.delay, w.attend, w.state, w.state} {
+	for _, kind := range []func(){w.binary, w.reduction, w.constant, w.split, w.split, w.join, w.rotate, w.delay, w.attend, w.state, w.state, w.choose, w.stack} {
 		if w.IntN(2) == 0 {
 			w.kinds = append(w.kinds, kind)
 		}
@@ -306,10 +307,46 @@ func (w *writer) attend() {
 		v = w.exactly(both(heads, out))
 	}
 	q, window := w.exactly(slices.Concat(heads, group, width)), oneOf(w, "all", "all", "1", "5", "130")
-	text := fmt.Sprintf("attend(%s * 0.1, past(%s, %s), past(%s, %s), %s)", q.name, k.name, window, v.name, window, width[0])
+	sinks := oneOf(w, "", "", ", 0.5", ", 30")
+	if queries := slices.Concat(heads, group); queries != nil && w.IntN(2) == 0 {
+		sinks = ", " + w.weight(w.shuffled(queries)).name
+	}
+	text := fmt.Sprintf("attend(%s * 0.1, past(%s, %s), past(%s, %s), %s%s)", q.name, k.name, window, v.name, window, width[0], sinks)
 	result := derived(text, slices.Concat(heads, group, out), v.bound, q, k, v)
 	result.heavy = result.stateful
 	w.define(result)
+}
+
+// choose picks a few indexes, and uses them in some of the ways that there are.
+func (w *writer) choose() {
+	others := oneOf(w, nil, nil, []string{"a"}, []string{"two", "one"})
+	score, name := w.exactly(both(others, []string{"expert"})), w.name("e")
+	w.line("%s = top(%s, expert, pick)", name, oneOf(w, score.name, "floor("+score.name+" * 2)")) // the second has ties
+	picks := both(others, []string{"pick"})
+	for range 1 + w.IntN(3) {
+		out := []string{oneOf(w, "b", "c", "wide")}
+		var v *variable
+		switch x := w.exactly(oneOf(w, []string{"wide"}, []string{"e"}, both(picks, []string{"wide"}))); w.IntN(5) {
+		case 0:
+			v = derived("sin("+name+")", picks, 1, score)
+		case 1:
+			from := oneOf(w, score, w.weight(w.shuffled(both(out, []string{"expert"}))), w.combine(score, w.weight(out)))
+			v = derived(fmt.Sprintf("take(%s, expert, %s)", from.name, name), both(without(from.axes, "expert"), picks), from.bound, from, score)
+		default:
+			text := fmt.Sprintf("@%s[expert=%s, %s, %s](%s)", w.name("m"), name, out[0], without(x.axes, picks...)[0], x.name)
+			v = derived(text, both(picks, out), 2*x.bound, x, score)
+		}
+		v.heavy = v.stateful
+		w.define(w.reduce(v, []string{"pick"}))
+	}
+}
+
+func (w *writer) stack() {
+	stack, in, out := oneOf(w, []string{"a"}, []string{"one"}, []string{"two", "a"}), oneOf(w, "e", "wide"), oneOf(w, "b", "c")
+	x := w.exactly(both(stack[w.IntN(2):], []string{in}))
+	v := derived(fmt.Sprintf("@%s[%s, %s, %s](%s)", w.name("m"), spaced(stack), out, in, x.name), both(stack, []string{out}), 2*x.bound, x)
+	v.heavy = v.stateful
+	w.define(v)
 }
 
 func (w *writer) state() {

@@ -112,6 +112,11 @@ func randomWeights(w *ir.Weight, layer int) ir.Tensor {
 	if !w.PerLayer {
 		layer = 0
 	}
+	if w.Stack != nil {
+		return ir.Tensor{Slices: w.Stack.Size(), Slice: func(i int) ir.Tensor {
+			return randomWeights(&ir.Weight{Name: fmt.Sprint(w.Name, ".", i), PerLayer: true, Formats: w.Formats, Out: w.Out, In: w.In}, layer)
+		}}
+	}
 	f, rows, cols := w.Formats[0], w.Out.Size(), w.In.Size()
 	return ir.Tensor{Format: f, Rows: rows, Cols: cols, Open: func() (io.ReaderAt, error) {
 		raw := make([]byte, f.Size(rows*cols))
@@ -126,7 +131,7 @@ func TestSelect(t *testing.T) {
 		want     string
 	}{
 		{[]string{"all"}, "round pages plan"},
-		{[]string{"cells", "fold"}, "hoist prune round group pages rings fuse-scan fuse-rows plan"},
+		{[]string{"cells", "fold"}, "hoist prune round group route pages rings fuse-scan fuse-rows plan"},
 		{[]string{"fuse"}, `there is no pass "fuse"; choose from all, fold,`},
 		{[]string{"plan"}, "the pass plan cannot be disabled"},
 	} {
