@@ -2529,6 +2529,73 @@ func go_loop_aa1526edcc7c(args *lane.Args) {
 	}
 }
 
+// go_loop_4808716c3a7a: t2 = mul(s0, v1); add t2 down
+func go_loop_4808716c3a7a(args *lane.Args) {
+	p1 := 0
+	p2 := args[1] >> 4
+	for range p2 {
+		p3 := args[3]
+		p4 := args[5]
+		p5 := args[7]
+		var v6 lane.Vector
+		for l := range lane.Count {
+			v6[l] = 0x0
+		}
+		for range args[0] {
+			for l := range lane.Count {
+				v7 := *lane.At[uint32](p3)
+				v8 := *lane.At[uint32](p4 + p1 + 4*l)
+				v9 := lane.FMul(v7, v8)
+				v6[l] = lane.FAdd(v6[l], v9)
+			}
+			p3 += args[4]
+			p4 += args[6]
+		}
+		for l := range lane.Count {
+			*lane.At[uint32](p5 + p1 + 4*l) = v6[l]
+		}
+		p1 += 64
+	}
+	p11 := args[1] & 15
+	p12 := p11
+	p13 := p12 + 15
+	p14 := p13 >> 4
+	for range p14 {
+		n15 := p12
+		p16 := args[3]
+		p17 := args[5]
+		p18 := args[7]
+		var v19 lane.Vector
+		for l := range lane.Count {
+			v19[l] = 0x0
+		}
+		for range args[0] {
+			for l := range lane.Count {
+				v20 := *lane.At[uint32](p16)
+				v21 := uint32(0)
+				if l < n15 {
+					v21 = *lane.At[uint32](p17 + p1 + 4*l)
+				}
+				v22 := lane.FMul(v20, v21)
+				v23 := uint32(0x0)
+				if l < n15 {
+					v23 = v22
+				}
+				v19[l] = lane.FAdd(v19[l], v23)
+			}
+			p16 += args[4]
+			p17 += args[6]
+		}
+		for l := range lane.Count {
+			if l < n15 {
+				*lane.At[uint32](p18 + p1 + 4*l) = v19[l]
+			}
+		}
+		p1 += 64
+		p12 += -16
+	}
+}
+
 // go_loop_ae8610502ccb: t2 = mul(s0, v1); store t2
 func go_loop_ae8610502ccb(args *lane.Args) {
 	p1 := args[3]
@@ -2696,6 +2763,63 @@ func go_loop_1d9835e02b20(args *lane.Args) {
 	}
 }
 
+// go_loop_eee5809c9d79: t2 = mul(v0, c1); t3 = mul(t2, t2); store t2; add t3 across
+func go_loop_eee5809c9d79(args *lane.Args) {
+	p1 := args[2]
+	p2 := args[3]
+	p3 := args[5]
+	p4 := args[7]
+	for range args[0] {
+		p5 := 0
+		var v6 lane.Vector
+		for l := range lane.Count {
+			v6[l] = 0x0
+		}
+		p7 := args[1] >> 4
+		for range p7 {
+			for l := range lane.Count {
+				v8 := *lane.At[uint32](p2 + p5 + 4*l)
+				v9 := *lane.At[uint32](p1)
+				v10 := lane.FMul(v8, v9)
+				v11 := lane.FMul(v10, v10)
+				v6[l] = lane.FAdd(v6[l], v11)
+				*lane.At[uint32](p3 + p5 + 4*l) = v10
+			}
+			p5 += 64
+		}
+		p13 := args[1] & 15
+		if p13 != 0 {
+			n14 := p13
+			for l := range lane.Count {
+				v15 := uint32(0)
+				if l < n14 {
+					v15 = *lane.At[uint32](p2 + p5 + 4*l)
+				}
+				v16 := *lane.At[uint32](p1)
+				v17 := lane.FMul(v15, v16)
+				v18 := lane.FMul(v17, v17)
+				v19 := uint32(0x0)
+				if l < n14 {
+					v19 = v18
+				}
+				v6[l] = lane.FAdd(v6[l], v19)
+				if l < n14 {
+					*lane.At[uint32](p3 + p5 + 4*l) = v17
+				}
+			}
+		}
+		var v21 lane.Vector
+		v21[0] = lane.Reduce(lane.FAdd, v6)
+		for l := range lane.Count {
+			v21[l] = v21[0]
+		}
+		*lane.At[uint32](p4) = v21[0]
+		p2 += args[4]
+		p3 += args[6]
+		p4 += args[8]
+	}
+}
+
 // go_loop_84dca9d0bd57: t2 = mul(v0, s1); add t2 down
 func go_loop_84dca9d0bd57(args *lane.Args) {
 	p1 := 0
@@ -2795,6 +2919,59 @@ func go_loop_7384dc035e24(args *lane.Args) {
 				}
 			}
 		}
+		p1 += args[4]
+		p2 += args[6]
+		p3 += args[8]
+	}
+}
+
+// go_loop_b1f8c2a9ad11: t2 = mul(v0, v1); add t2 across
+func go_loop_b1f8c2a9ad11(args *lane.Args) {
+	p1 := args[3]
+	p2 := args[5]
+	p3 := args[7]
+	for range args[0] {
+		p4 := 0
+		var v5 lane.Vector
+		for l := range lane.Count {
+			v5[l] = 0x0
+		}
+		p6 := args[1] >> 4
+		for range p6 {
+			for l := range lane.Count {
+				v7 := *lane.At[uint32](p1 + p4 + 4*l)
+				v8 := *lane.At[uint32](p2 + p4 + 4*l)
+				v9 := lane.FMul(v7, v8)
+				v5[l] = lane.FAdd(v5[l], v9)
+			}
+			p4 += 64
+		}
+		p11 := args[1] & 15
+		if p11 != 0 {
+			n12 := p11
+			for l := range lane.Count {
+				v13 := uint32(0)
+				if l < n12 {
+					v13 = *lane.At[uint32](p1 + p4 + 4*l)
+				}
+				v14 := uint32(0)
+				if l < n12 {
+					v14 = *lane.At[uint32](p2 + p4 + 4*l)
+				}
+				v15 := lane.FMul(v13, v14)
+				v16 := uint32(0x0)
+				if l < n12 {
+					v16 = v15
+				}
+				v5[l] = lane.FAdd(v5[l], v16)
+			}
+		}
+		var v18 lane.Vector
+		v18[0] = lane.Reduce(lane.FAdd, v5)
+		for l := range lane.Count {
+			v18[l] = v18[0]
+		}
+		*lane.At[uint32](p3) = v18[0]
 		p1 += args[4]
 		p2 += args[6]
 		p3 += args[8]
@@ -2909,6 +3086,134 @@ func go_loop_4e7009f7567e(args *lane.Args) {
 		p1 += args[4]
 		p2 += args[6]
 		p3 += args[8]
+	}
+}
+
+// go_loop_e95a786fd4ab: t2 = neg(v0); t3 = mul(t2, c1); store t3
+func go_loop_e95a786fd4ab(args *lane.Args) {
+	p1 := args[2]
+	p2 := args[3]
+	p3 := args[5]
+	for range args[0] {
+		p4 := 0
+		p5 := args[1] >> 4
+		for range p5 {
+			for l := range lane.Count {
+				v6 := *lane.At[uint32](p2 + p4 + 4*l)
+				v7 := lane.Xor(v6, 0x80000000)
+				v8 := *lane.At[uint32](p1)
+				v9 := lane.FMul(v7, v8)
+				*lane.At[uint32](p3 + p4 + 4*l) = v9
+			}
+			p4 += 64
+		}
+		p10 := args[1] & 15
+		if p10 != 0 {
+			n11 := p10
+			for l := range lane.Count {
+				v12 := uint32(0)
+				if l < n11 {
+					v12 = *lane.At[uint32](p2 + p4 + 4*l)
+				}
+				v13 := lane.Xor(v12, 0x80000000)
+				v14 := *lane.At[uint32](p1)
+				v15 := lane.FMul(v13, v14)
+				if l < n11 {
+					*lane.At[uint32](p3 + p4 + 4*l) = v15
+				}
+			}
+		}
+		p2 += args[4]
+		p3 += args[6]
+	}
+}
+
+// go_loop_d239b7c6f7e9: t2 = sigmoid(v0); t3 = add(t2, v1); store t2; store t3
+func go_loop_d239b7c6f7e9(args *lane.Args) {
+	p1 := args[3]
+	p2 := args[5]
+	p3 := args[7]
+	p4 := args[9]
+	for range args[0] {
+		p5 := 0
+		p6 := args[1] >> 4
+		for range p6 {
+			for l := range lane.Count {
+				v7 := *lane.At[uint32](p1 + p5 + 4*l)
+				v8 := lane.Xor(v7, 0x80000000)
+				v9 := lane.FMax(0xc2b00000, v8)
+				v10 := lane.FMin(0x42b20000, v9)
+				v11 := lane.FMul(v10, 0x3fb8aa3b)
+				v12 := lane.ToInt(v11)
+				v13 := lane.ToFloat(v12)
+				v14 := lane.FMA(v13, 0xbf317218, v10)
+				v15 := lane.FMA(v13, 0x3102e308, v14)
+				v16 := lane.FMA(v13, 0x25000000, v15)
+				v17 := lane.FMA(0x39500d01, v16, 0x3ab60b61)
+				v18 := lane.FMA(v17, v16, 0x3c088889)
+				v19 := lane.FMA(v18, v16, 0x3d2aaaab)
+				v20 := lane.FMA(v19, v16, 0x3e2aaaab)
+				v21 := lane.FMA(v20, v16, 0x3f000000)
+				v22 := lane.FMA(v21, v16, 0x3f800000)
+				v23 := lane.FMA(v22, v16, 0x3f800000)
+				v24 := lane.Add(v12, 0x7f)
+				v25 := lane.Shl(v24, 0x17)
+				v26 := lane.FMul(v23, v25)
+				v27 := lane.FAdd(v26, 0x3f800000)
+				v28 := lane.FDiv(0x3f800000, v27)
+				v29 := *lane.At[uint32](p2 + p5 + 4*l)
+				v30 := lane.FAdd(v28, v29)
+				*lane.At[uint32](p3 + p5 + 4*l) = v28
+				*lane.At[uint32](p4 + p5 + 4*l) = v30
+			}
+			p5 += 64
+		}
+		p31 := args[1] & 15
+		if p31 != 0 {
+			n32 := p31
+			for l := range lane.Count {
+				v33 := uint32(0)
+				if l < n32 {
+					v33 = *lane.At[uint32](p1 + p5 + 4*l)
+				}
+				v34 := lane.Xor(v33, 0x80000000)
+				v35 := lane.FMax(0xc2b00000, v34)
+				v36 := lane.FMin(0x42b20000, v35)
+				v37 := lane.FMul(v36, 0x3fb8aa3b)
+				v38 := lane.ToInt(v37)
+				v39 := lane.ToFloat(v38)
+				v40 := lane.FMA(v39, 0xbf317218, v36)
+				v41 := lane.FMA(v39, 0x3102e308, v40)
+				v42 := lane.FMA(v39, 0x25000000, v41)
+				v43 := lane.FMA(0x39500d01, v42, 0x3ab60b61)
+				v44 := lane.FMA(v43, v42, 0x3c088889)
+				v45 := lane.FMA(v44, v42, 0x3d2aaaab)
+				v46 := lane.FMA(v45, v42, 0x3e2aaaab)
+				v47 := lane.FMA(v46, v42, 0x3f000000)
+				v48 := lane.FMA(v47, v42, 0x3f800000)
+				v49 := lane.FMA(v48, v42, 0x3f800000)
+				v50 := lane.Add(v38, 0x7f)
+				v51 := lane.Shl(v50, 0x17)
+				v52 := lane.FMul(v49, v51)
+				v53 := lane.FAdd(v52, 0x3f800000)
+				v54 := lane.FDiv(0x3f800000, v53)
+				v55 := uint32(0)
+				if l < n32 {
+					v55 = *lane.At[uint32](p2 + p5 + 4*l)
+				}
+				v56 := lane.FAdd(v54, v55)
+				if l < n32 {
+					*lane.At[uint32](p3 + p5 + 4*l) = v54
+				}
+				if l < n32 {
+					*lane.At[uint32](p4 + p5 + 4*l) = v56
+				}
+			}
+		}
+		p1 += args[4]
+		p2 += args[6]
+		p3 += args[8]
+		p4 += args[10]
 	}
 }
 
@@ -3624,6 +3929,154 @@ func go_loop_650f2594e328(args *lane.Args) {
 	}
 }
 
+// go_loop_c5c2995fad88: t3 = add(v0, v1); t4 = add(v2, t3); t5 = mul(t4, t4); store t4; add t5 across
+func go_loop_c5c2995fad88(args *lane.Args) {
+	p1 := args[3]
+	p2 := args[5]
+	p3 := args[7]
+	p4 := args[9]
+	p5 := args[11]
+	for range args[0] {
+		p6 := 0
+		var v7 lane.Vector
+		for l := range lane.Count {
+			v7[l] = 0x0
+		}
+		p8 := args[1] >> 4
+		for range p8 {
+			for l := range lane.Count {
+				v9 := *lane.At[uint32](p1 + p6 + 4*l)
+				v10 := *lane.At[uint32](p2 + p6 + 4*l)
+				v11 := lane.FAdd(v9, v10)
+				v12 := *lane.At[uint32](p3 + p6 + 4*l)
+				v13 := lane.FAdd(v12, v11)
+				v14 := lane.FMul(v13, v13)
+				v7[l] = lane.FAdd(v7[l], v14)
+				*lane.At[uint32](p4 + p6 + 4*l) = v13
+			}
+			p6 += 64
+		}
+		p16 := args[1] & 15
+		if p16 != 0 {
+			n17 := p16
+			for l := range lane.Count {
+				v18 := uint32(0)
+				if l < n17 {
+					v18 = *lane.At[uint32](p1 + p6 + 4*l)
+				}
+				v19 := uint32(0)
+				if l < n17 {
+					v19 = *lane.At[uint32](p2 + p6 + 4*l)
+				}
+				v20 := lane.FAdd(v18, v19)
+				v21 := uint32(0)
+				if l < n17 {
+					v21 = *lane.At[uint32](p3 + p6 + 4*l)
+				}
+				v22 := lane.FAdd(v21, v20)
+				v23 := lane.FMul(v22, v22)
+				v24 := uint32(0x0)
+				if l < n17 {
+					v24 = v23
+				}
+				v7[l] = lane.FAdd(v7[l], v24)
+				if l < n17 {
+					*lane.At[uint32](p4 + p6 + 4*l) = v22
+				}
+			}
+		}
+		var v26 lane.Vector
+		v26[0] = lane.Reduce(lane.FAdd, v7)
+		for l := range lane.Count {
+			v26[l] = v26[0]
+		}
+		*lane.At[uint32](p5) = v26[0]
+		p1 += args[4]
+		p2 += args[6]
+		p3 += args[8]
+		p4 += args[10]
+		p5 += args[12]
+	}
+}
+
+// go_loop_c7fcf32104dd: t3 = add(v0, v1); t4 = mul(s2, t3); add t4 down
+func go_loop_c7fcf32104dd(args *lane.Args) {
+	p1 := 0
+	p2 := args[1] >> 4
+	for range p2 {
+		p3 := args[3]
+		p4 := args[5]
+		p5 := args[7]
+		p6 := args[9]
+		var v7 lane.Vector
+		for l := range lane.Count {
+			v7[l] = 0x0
+		}
+		for range args[0] {
+			for l := range lane.Count {
+				v8 := *lane.At[uint32](p3 + p1 + 4*l)
+				v9 := *lane.At[uint32](p4 + p1 + 4*l)
+				v10 := lane.FAdd(v8, v9)
+				v11 := *lane.At[uint32](p5)
+				v12 := lane.FMul(v11, v10)
+				v7[l] = lane.FAdd(v7[l], v12)
+			}
+			p3 += args[4]
+			p4 += args[6]
+			p5 += args[8]
+		}
+		for l := range lane.Count {
+			*lane.At[uint32](p6 + p1 + 4*l) = v7[l]
+		}
+		p1 += 64
+	}
+	p14 := args[1] & 15
+	p15 := p14
+	p16 := p15 + 15
+	p17 := p16 >> 4
+	for range p17 {
+		n18 := p15
+		p19 := args[3]
+		p20 := args[5]
+		p21 := args[7]
+		p22 := args[9]
+		var v23 lane.Vector
+		for l := range lane.Count {
+			v23[l] = 0x0
+		}
+		for range args[0] {
+			for l := range lane.Count {
+				v24 := uint32(0)
+				if l < n18 {
+					v24 = *lane.At[uint32](p19 + p1 + 4*l)
+				}
+				v25 := uint32(0)
+				if l < n18 {
+					v25 = *lane.At[uint32](p20 + p1 + 4*l)
+				}
+				v26 := lane.FAdd(v24, v25)
+				v27 := *lane.At[uint32](p21)
+				v28 := lane.FMul(v27, v26)
+				v29 := uint32(0x0)
+				if l < n18 {
+					v29 = v28
+				}
+				v23[l] = lane.FAdd(v23[l], v29)
+			}
+			p19 += args[4]
+			p20 += args[6]
+			p21 += args[8]
+		}
+		for l := range lane.Count {
+			if l < n18 {
+				*lane.At[uint32](p22 + p1 + 4*l) = v23[l]
+			}
+		}
+		p1 += 64
+		p15 += -16
+	}
+}
+
 // go_loop_fdb14ed7bfd5: t3 = add(v0, v1); t4 = sigmoid(t3); t5 = mul(t3, t4); t6 = mul(t5, s2); store t5; store t6
 func go_loop_fdb14ed7bfd5(args *lane.Args) {
 	p1 := args[3]
@@ -4175,6 +4628,49 @@ func go_loop_7df79b33ff1a(args *lane.Args) {
 	}
 }
 
+// go_loop_8db0782bbd72: t3 = div(v0, s1); t4 = mul(t3, c2); store t4
+func go_loop_8db0782bbd72(args *lane.Args) {
+	p1 := args[2]
+	p2 := args[3]
+	p3 := args[5]
+	p4 := args[7]
+	for range args[0] {
+		p5 := 0
+		p6 := args[1] >> 4
+		for range p6 {
+			for l := range lane.Count {
+				v7 := *lane.At[uint32](p2 + p5 + 4*l)
+				v8 := *lane.At[uint32](p3)
+				v9 := lane.FDiv(v7, v8)
+				v10 := *lane.At[uint32](p1)
+				v11 := lane.FMul(v9, v10)
+				*lane.At[uint32](p4 + p5 + 4*l) = v11
+			}
+			p5 += 64
+		}
+		p12 := args[1] & 15
+		if p12 != 0 {
+			n13 := p12
+			for l := range lane.Count {
+				v14 := uint32(0)
+				if l < n13 {
+					v14 = *lane.At[uint32](p2 + p5 + 4*l)
+				}
+				v15 := *lane.At[uint32](p3)
+				v16 := lane.FDiv(v14, v15)
+				v17 := *lane.At[uint32](p1)
+				v18 := lane.FMul(v16, v17)
+				if l < n13 {
+					*lane.At[uint32](p4 + p5 + 4*l) = v18
+				}
+			}
+		}
+		p2 += args[4]
+		p3 += args[6]
+		p4 += args[8]
+	}
+}
+
 // go_loop_5750e05103fb: t3 = mul(s0, v1); t4 = add(v2, t3); store t4
 func go_loop_5750e05103fb(args *lane.Args) {
 	p1 := args[3]
@@ -4431,6 +4927,81 @@ func go_loop_52f70a8af729(args *lane.Args) {
 	}
 }
 
+// go_loop_d4afaa6a6a13: t3 = mul(v0, s1); t4 = mul(s2, t3); add t4 down
+func go_loop_d4afaa6a6a13(args *lane.Args) {
+	p1 := 0
+	p2 := args[1] >> 4
+	for range p2 {
+		p3 := args[3]
+		p4 := args[5]
+		p5 := args[7]
+		p6 := args[9]
+		var v7 lane.Vector
+		for l := range lane.Count {
+			v7[l] = 0x0
+		}
+		for range args[0] {
+			for l := range lane.Count {
+				v8 := *lane.At[uint32](p3 + p1 + 4*l)
+				v9 := *lane.At[uint32](p4)
+				v10 := lane.FMul(v8, v9)
+				v11 := *lane.At[uint32](p5)
+				v12 := lane.FMul(v11, v10)
+				v7[l] = lane.FAdd(v7[l], v12)
+			}
+			p3 += args[4]
+			p4 += args[6]
+			p5 += args[8]
+		}
+		for l := range lane.Count {
+			*lane.At[uint32](p6 + p1 + 4*l) = v7[l]
+		}
+		p1 += 64
+	}
+	p14 := args[1] & 15
+	p15 := p14
+	p16 := p15 + 15
+	p17 := p16 >> 4
+	for range p17 {
+		n18 := p15
+		p19 := args[3]
+		p20 := args[5]
+		p21 := args[7]
+		p22 := args[9]
+		var v23 lane.Vector
+		for l := range lane.Count {
+			v23[l] = 0x0
+		}
+		for range args[0] {
+			for l := range lane.Count {
+				v24 := uint32(0)
+				if l < n18 {
+					v24 = *lane.At[uint32](p19 + p1 + 4*l)
+				}
+				v25 := *lane.At[uint32](p20)
+				v26 := lane.FMul(v24, v25)
+				v27 := *lane.At[uint32](p21)
+				v28 := lane.FMul(v27, v26)
+				v29 := uint32(0x0)
+				if l < n18 {
+					v29 = v28
+				}
+				v23[l] = lane.FAdd(v23[l], v29)
+			}
+			p19 += args[4]
+			p20 += args[6]
+			p21 += args[8]
+		}
+		for l := range lane.Count {
+			if l < n18 {
+				*lane.At[uint32](p22 + p1 + 4*l) = v23[l]
+			}
+		}
+		p1 += 64
+		p15 += -16
+	}
+}
+
 // go_loop_734e0acc2b26: t3 = mul(v0, s1); t4 = mul(t3, c2); store t4
 func go_loop_734e0acc2b26(args *lane.Args) {
 	p1 := args[2]
@@ -4554,6 +5125,59 @@ func go_loop_f916c04796b4(args *lane.Args) {
 		}
 		p1 += 64
 		p16 += -16
+	}
+}
+
+// go_loop_1874b75cb13c: t3 = mul(v0, s1); t4 = mul(t3, v2); store t3; store t4
+func go_loop_1874b75cb13c(args *lane.Args) {
+	p1 := args[3]
+	p2 := args[5]
+	p3 := args[7]
+	p4 := args[9]
+	p5 := args[11]
+	for range args[0] {
+		p6 := 0
+		p7 := args[1] >> 4
+		for range p7 {
+			for l := range lane.Count {
+				v8 := *lane.At[uint32](p1 + p6 + 4*l)
+				v9 := *lane.At[uint32](p2)
+				v10 := lane.FMul(v8, v9)
+				v11 := *lane.At[uint32](p3 + p6 + 4*l)
+				v12 := lane.FMul(v10, v11)
+				*lane.At[uint32](p4 + p6 + 4*l) = v10
+				*lane.At[uint32](p5 + p6 + 4*l) = v12
+			}
+			p6 += 64
+		}
+		p13 := args[1] & 15
+		if p13 != 0 {
+			n14 := p13
+			for l := range lane.Count {
+				v15 := uint32(0)
+				if l < n14 {
+					v15 = *lane.At[uint32](p1 + p6 + 4*l)
+				}
+				v16 := *lane.At[uint32](p2)
+				v17 := lane.FMul(v15, v16)
+				v18 := uint32(0)
+				if l < n14 {
+					v18 = *lane.At[uint32](p3 + p6 + 4*l)
+				}
+				v19 := lane.FMul(v17, v18)
+				if l < n14 {
+					*lane.At[uint32](p4 + p6 + 4*l) = v17
+				}
+				if l < n14 {
+					*lane.At[uint32](p5 + p6 + 4*l) = v19
+				}
+			}
+		}
+		p1 += args[4]
+		p2 += args[6]
+		p3 += args[8]
+		p4 += args[10]
+		p5 += args[12]
 	}
 }
 
@@ -4695,6 +5319,65 @@ func go_loop_f2015a72f0ae(args *lane.Args) {
 	}
 }
 
+// go_loop_eec9593ceb15: t3 = sub(s0, v1); t4 = abs(t3); t5 = min(t4, c2); t6 = neg(t5); max t6 across
+func go_loop_eec9593ceb15(args *lane.Args) {
+	p1 := args[2]
+	p2 := args[3]
+	p3 := args[5]
+	p4 := args[7]
+	for range args[0] {
+		p5 := 0
+		var v6 lane.Vector
+		for l := range lane.Count {
+			v6[l] = 0xff800000
+		}
+		p7 := args[1] >> 4
+		for range p7 {
+			for l := range lane.Count {
+				v8 := *lane.At[uint32](p2)
+				v9 := *lane.At[uint32](p3 + p5 + 4*l)
+				v10 := lane.FSub(v8, v9)
+				v11 := lane.And(v10, 0x7fffffff)
+				v12 := *lane.At[uint32](p1)
+				v13 := lane.FMin(v11, v12)
+				v14 := lane.Xor(v13, 0x80000000)
+				v6[l] = lane.FMax(v6[l], v14)
+			}
+			p5 += 64
+		}
+		p16 := args[1] & 15
+		if p16 != 0 {
+			n17 := p16
+			for l := range lane.Count {
+				v18 := *lane.At[uint32](p2)
+				v19 := uint32(0)
+				if l < n17 {
+					v19 = *lane.At[uint32](p3 + p5 + 4*l)
+				}
+				v20 := lane.FSub(v18, v19)
+				v21 := lane.And(v20, 0x7fffffff)
+				v22 := *lane.At[uint32](p1)
+				v23 := lane.FMin(v21, v22)
+				v24 := lane.Xor(v23, 0x80000000)
+				v25 := uint32(0xff800000)
+				if l < n17 {
+					v25 = v24
+				}
+				v6[l] = lane.FMax(v6[l], v25)
+			}
+		}
+		var v27 lane.Vector
+		v27[0] = lane.Reduce(lane.FMax, v6)
+		for l := range lane.Count {
+			v27[l] = v27[0]
+		}
+		*lane.At[uint32](p4) = v27[0]
+		p2 += args[4]
+		p3 += args[6]
+		p4 += args[8]
+	}
+}
+
 // go_loop_8f5d46f185c5: t4 = add(v0, v1); t5 = mul(t4, t4); t6 = mul(t5, c2); t7 = add(t6, c3); t8 = mul(t4, t7); t9 = sigmoid(t8); t10 = mul(t4, t9); store t10
 func go_loop_8f5d46f185c5(args *lane.Args) {
 	p1 := args[2]
@@ -4833,6 +5516,62 @@ func go_loop_6fb4dd109ecd(args *lane.Args) {
 				v21 := *lane.At[uint32](p4)
 				v22 := lane.FMul(v20, v21)
 				v23 := lane.FAdd(v22, v19)
+				if l < n16 {
+					*lane.At[uint32](p5 + p6 + 4*l) = v23
+				}
+			}
+		}
+		p1 += args[4]
+		p2 += args[6]
+		p3 += args[8]
+		p4 += args[10]
+		p5 += args[12]
+	}
+}
+
+// go_loop_ee37385d3e7e: t4 = mul(v0, s1); t5 = add(v2, t4); t6 = add(v3, t5); store t6
+func go_loop_ee37385d3e7e(args *lane.Args) {
+	p1 := args[3]
+	p2 := args[5]
+	p3 := args[7]
+	p4 := args[9]
+	p5 := args[11]
+	for range args[0] {
+		p6 := 0
+		p7 := args[1] >> 4
+		for range p7 {
+			for l := range lane.Count {
+				v8 := *lane.At[uint32](p1 + p6 + 4*l)
+				v9 := *lane.At[uint32](p2)
+				v10 := lane.FMul(v8, v9)
+				v11 := *lane.At[uint32](p3 + p6 + 4*l)
+				v12 := lane.FAdd(v11, v10)
+				v13 := *lane.At[uint32](p4 + p6 + 4*l)
+				v14 := lane.FAdd(v13, v12)
+				*lane.At[uint32](p5 + p6 + 4*l) = v14
+			}
+			p6 += 64
+		}
+		p15 := args[1] & 15
+		if p15 != 0 {
+			n16 := p15
+			for l := range lane.Count {
+				v17 := uint32(0)
+				if l < n16 {
+					v17 = *lane.At[uint32](p1 + p6 + 4*l)
+				}
+				v18 := *lane.At[uint32](p2)
+				v19 := lane.FMul(v17, v18)
+				v20 := uint32(0)
+				if l < n16 {
+					v20 = *lane.At[uint32](p3 + p6 + 4*l)
+				}
+				v21 := lane.FAdd(v20, v19)
+				v22 := uint32(0)
+				if l < n16 {
+					v22 = *lane.At[uint32](p4 + p6 + 4*l)
+				}
+				v23 := lane.FAdd(v22, v21)
 				if l < n16 {
 					*lane.At[uint32](p5 + p6 + 4*l) = v23
 				}
@@ -5575,6 +6314,153 @@ func go_loop_130cb2598192(args *lane.Args) {
 	}
 }
 
+// go_loop_8039f913aae6: t5 = mul(v0, s1); t6 = mul(t5, v2); t7 = add(v3, t6); t8 = mul(t7, s4); store t8
+func go_loop_8039f913aae6(args *lane.Args) {
+	p1 := args[3]
+	p2 := args[5]
+	p3 := args[7]
+	p4 := args[9]
+	p5 := args[11]
+	p6 := args[13]
+	for range args[0] {
+		p7 := 0
+		p8 := args[1] >> 4
+		for range p8 {
+			for l := range lane.Count {
+				v9 := *lane.At[uint32](p1 + p7 + 4*l)
+				v10 := *lane.At[uint32](p2)
+				v11 := lane.FMul(v9, v10)
+				v12 := *lane.At[uint32](p3 + p7 + 4*l)
+				v13 := lane.FMul(v11, v12)
+				v14 := *lane.At[uint32](p4 + p7 + 4*l)
+				v15 := lane.FAdd(v14, v13)
+				v16 := *lane.At[uint32](p5)
+				v17 := lane.FMul(v15, v16)
+				*lane.At[uint32](p6 + p7 + 4*l) = v17
+			}
+			p7 += 64
+		}
+		p18 := args[1] & 15
+		if p18 != 0 {
+			n19 := p18
+			for l := range lane.Count {
+				v20 := uint32(0)
+				if l < n19 {
+					v20 = *lane.At[uint32](p1 + p7 + 4*l)
+				}
+				v21 := *lane.At[uint32](p2)
+				v22 := lane.FMul(v20, v21)
+				v23 := uint32(0)
+				if l < n19 {
+					v23 = *lane.At[uint32](p3 + p7 + 4*l)
+				}
+				v24 := lane.FMul(v22, v23)
+				v25 := uint32(0)
+				if l < n19 {
+					v25 = *lane.At[uint32](p4 + p7 + 4*l)
+				}
+				v26 := lane.FAdd(v25, v24)
+				v27 := *lane.At[uint32](p5)
+				v28 := lane.FMul(v26, v27)
+				if l < n19 {
+					*lane.At[uint32](p6 + p7 + 4*l) = v28
+				}
+			}
+		}
+		p1 += args[4]
+		p2 += args[6]
+		p3 += args[8]
+		p4 += args[10]
+		p5 += args[12]
+		p6 += args[14]
+	}
+}
+
+// go_loop_0d0c9ad3ed98: t5 = mul(v0, v1); t6 = mul(v2, s3); t7 = mul(t6, v4); t8 = add(t5, t7); t9 = mul(t8, t8); store t8; add t9 across
+func go_loop_0d0c9ad3ed98(args *lane.Args) {
+	p1 := args[3]
+	p2 := args[5]
+	p3 := args[7]
+	p4 := args[9]
+	p5 := args[11]
+	p6 := args[13]
+	p7 := args[15]
+	for range args[0] {
+		p8 := 0
+		var v9 lane.Vector
+		for l := range lane.Count {
+			v9[l] = 0x0
+		}
+		p10 := args[1] >> 4
+		for range p10 {
+			for l := range lane.Count {
+				v11 := *lane.At[uint32](p1 + p8 + 4*l)
+				v12 := *lane.At[uint32](p2 + p8 + 4*l)
+				v13 := lane.FMul(v11, v12)
+				v14 := *lane.At[uint32](p3 + p8 + 4*l)
+				v15 := *lane.At[uint32](p4)
+				v16 := lane.FMul(v14, v15)
+				v17 := *lane.At[uint32](p5 + p8 + 4*l)
+				v18 := lane.FMul(v16, v17)
+				v19 := lane.FAdd(v13, v18)
+				v20 := lane.FMul(v19, v19)
+				v9[l] = lane.FAdd(v9[l], v20)
+				*lane.At[uint32](p6 + p8 + 4*l) = v19
+			}
+			p8 += 64
+		}
+		p22 := args[1] & 15
+		if p22 != 0 {
+			n23 := p22
+			for l := range lane.Count {
+				v24 := uint32(0)
+				if l < n23 {
+					v24 = *lane.At[uint32](p1 + p8 + 4*l)
+				}
+				v25 := uint32(0)
+				if l < n23 {
+					v25 = *lane.At[uint32](p2 + p8 + 4*l)
+				}
+				v26 := lane.FMul(v24, v25)
+				v27 := uint32(0)
+				if l < n23 {
+					v27 = *lane.At[uint32](p3 + p8 + 4*l)
+				}
+				v28 := *lane.At[uint32](p4)
+				v29 := lane.FMul(v27, v28)
+				v30 := uint32(0)
+				if l < n23 {
+					v30 = *lane.At[uint32](p5 + p8 + 4*l)
+				}
+				v31 := lane.FMul(v29, v30)
+				v32 := lane.FAdd(v26, v31)
+				v33 := lane.FMul(v32, v32)
+				v34 := uint32(0x0)
+				if l < n23 {
+					v34 = v33
+				}
+				v9[l] = lane.FAdd(v9[l], v34)
+				if l < n23 {
+					*lane.At[uint32](p6 + p8 + 4*l) = v32
+				}
+			}
+		}
+		var v36 lane.Vector
+		v36[0] = lane.Reduce(lane.FAdd, v9)
+		for l := range lane.Count {
+			v36[l] = v36[0]
+		}
+		*lane.At[uint32](p7) = v36[0]
+		p1 += args[4]
+		p2 += args[6]
+		p3 += args[8]
+		p4 += args[10]
+		p5 += args[12]
+		p6 += args[14]
+		p7 += args[16]
+	}
+}
+
 // go_loop_5c27a01d8b1c: t6 = div(v0, c1); t7 = floor(t6); t8 = add(c2, t7); t9 = log(t8); t10 = mul(c3, t9); t11 = add(c4, t10); t12 = mul(t11, c5); store t12
 func go_loop_5c27a01d8b1c(args *lane.Args) {
 	p1 := args[2]
@@ -5679,5 +6565,194 @@ func go_loop_5c27a01d8b1c(args *lane.Args) {
 		}
 		p2 += args[4]
 		p3 += args[6]
+	}
+}
+
+// go_loop_705a31e614dd: t6 = mul(v0, s1); t7 = mul(t6, v2); t8 = mul(v3, c4); t9 = add(t7, t8); t10 = mul(t9, c5); store t10
+func go_loop_705a31e614dd(args *lane.Args) {
+	p1 := args[2]
+	p2 := args[3]
+	p3 := args[5]
+	p4 := args[7]
+	p5 := args[9]
+	p6 := args[11]
+	for range args[0] {
+		p7 := 0
+		p8 := args[1] >> 4
+		for range p8 {
+			for l := range lane.Count {
+				v9 := *lane.At[uint32](p2 + p7 + 4*l)
+				v10 := *lane.At[uint32](p3)
+				v11 := lane.FMul(v9, v10)
+				v12 := *lane.At[uint32](p4 + p7 + 4*l)
+				v13 := lane.FMul(v11, v12)
+				v14 := *lane.At[uint32](p5 + p7 + 4*l)
+				v15 := *lane.At[uint32](p1)
+				v16 := lane.FMul(v14, v15)
+				v17 := lane.FAdd(v13, v16)
+				v18 := *lane.At[uint32](p1 + 4)
+				v19 := lane.FMul(v17, v18)
+				*lane.At[uint32](p6 + p7 + 4*l) = v19
+			}
+			p7 += 64
+		}
+		p20 := args[1] & 15
+		if p20 != 0 {
+			n21 := p20
+			for l := range lane.Count {
+				v22 := uint32(0)
+				if l < n21 {
+					v22 = *lane.At[uint32](p2 + p7 + 4*l)
+				}
+				v23 := *lane.At[uint32](p3)
+				v24 := lane.FMul(v22, v23)
+				v25 := uint32(0)
+				if l < n21 {
+					v25 = *lane.At[uint32](p4 + p7 + 4*l)
+				}
+				v26 := lane.FMul(v24, v25)
+				v27 := uint32(0)
+				if l < n21 {
+					v27 = *lane.At[uint32](p5 + p7 + 4*l)
+				}
+				v28 := *lane.At[uint32](p1)
+				v29 := lane.FMul(v27, v28)
+				v30 := lane.FAdd(v26, v29)
+				v31 := *lane.At[uint32](p1 + 4)
+				v32 := lane.FMul(v30, v31)
+				if l < n21 {
+					*lane.At[uint32](p6 + p7 + 4*l) = v32
+				}
+			}
+		}
+		p2 += args[4]
+		p3 += args[6]
+		p4 += args[8]
+		p5 += args[10]
+		p6 += args[12]
+	}
+}
+
+// go_loop_4cee5b0c6c7e: t9 = add(v0, v1); t10 = add(v2, v3); t11 = min(t9, c4); t12 = mul(t11, c5); t13 = sigmoid(t12); t14 = mul(t11, t13); t15 = max(t10, c6); t16 = min(t15, c7); t17 = add(t16, c8); t18 = mul(t14, t17); store t18
+func go_loop_4cee5b0c6c7e(args *lane.Args) {
+	p1 := args[2]
+	p2 := args[3]
+	p3 := args[5]
+	p4 := args[7]
+	p5 := args[9]
+	p6 := args[11]
+	for range args[0] {
+		p7 := 0
+		p8 := args[1] >> 4
+		for range p8 {
+			for l := range lane.Count {
+				v9 := *lane.At[uint32](p2 + p7 + 4*l)
+				v10 := *lane.At[uint32](p3 + p7 + 4*l)
+				v11 := lane.FAdd(v9, v10)
+				v12 := *lane.At[uint32](p4 + p7 + 4*l)
+				v13 := *lane.At[uint32](p5 + p7 + 4*l)
+				v14 := lane.FAdd(v12, v13)
+				v15 := *lane.At[uint32](p1)
+				v16 := lane.FMin(v11, v15)
+				v17 := *lane.At[uint32](p1 + 4)
+				v18 := lane.FMul(v16, v17)
+				v19 := lane.Xor(v18, 0x80000000)
+				v20 := lane.FMax(0xc2b00000, v19)
+				v21 := lane.FMin(0x42b20000, v20)
+				v22 := lane.FMul(v21, 0x3fb8aa3b)
+				v23 := lane.ToInt(v22)
+				v24 := lane.ToFloat(v23)
+				v25 := lane.FMA(v24, 0xbf317218, v21)
+				v26 := lane.FMA(v24, 0x3102e308, v25)
+				v27 := lane.FMA(v24, 0x25000000, v26)
+				v28 := lane.FMA(0x39500d01, v27, 0x3ab60b61)
+				v29 := lane.FMA(v28, v27, 0x3c088889)
+				v30 := lane.FMA(v29, v27, 0x3d2aaaab)
+				v31 := lane.FMA(v30, v27, 0x3e2aaaab)
+				v32 := lane.FMA(v31, v27, 0x3f000000)
+				v33 := lane.FMA(v32, v27, 0x3f800000)
+				v34 := lane.FMA(v33, v27, 0x3f800000)
+				v35 := lane.Add(v23, 0x7f)
+				v36 := lane.Shl(v35, 0x17)
+				v37 := lane.FMul(v34, v36)
+				v38 := lane.FAdd(v37, 0x3f800000)
+				v39 := lane.FDiv(0x3f800000, v38)
+				v40 := lane.FMul(v16, v39)
+				v41 := *lane.At[uint32](p1 + 8)
+				v42 := lane.FMax(v14, v41)
+				v43 := *lane.At[uint32](p1 + 12)
+				v44 := lane.FMin(v42, v43)
+				v45 := *lane.At[uint32](p1 + 16)
+				v46 := lane.FAdd(v44, v45)
+				v47 := lane.FMul(v40, v46)
+				*lane.At[uint32](p6 + p7 + 4*l) = v47
+			}
+			p7 += 64
+		}
+		p48 := args[1] & 15
+		if p48 != 0 {
+			n49 := p48
+			for l := range lane.Count {
+				v50 := uint32(0)
+				if l < n49 {
+					v50 = *lane.At[uint32](p2 + p7 + 4*l)
+				}
+				v51 := uint32(0)
+				if l < n49 {
+					v51 = *lane.At[uint32](p3 + p7 + 4*l)
+				}
+				v52 := lane.FAdd(v50, v51)
+				v53 := uint32(0)
+				if l < n49 {
+					v53 = *lane.At[uint32](p4 + p7 + 4*l)
+				}
+				v54 := uint32(0)
+				if l < n49 {
+					v54 = *lane.At[uint32](p5 + p7 + 4*l)
+				}
+				v55 := lane.FAdd(v53, v54)
+				v56 := *lane.At[uint32](p1)
+				v57 := lane.FMin(v52, v56)
+				v58 := *lane.At[uint32](p1 + 4)
+				v59 := lane.FMul(v57, v58)
+				v60 := lane.Xor(v59, 0x80000000)
+				v61 := lane.FMax(0xc2b00000, v60)
+				v62 := lane.FMin(0x42b20000, v61)
+				v63 := lane.FMul(v62, 0x3fb8aa3b)
+				v64 := lane.ToInt(v63)
+				v65 := lane.ToFloat(v64)
+				v66 := lane.FMA(v65, 0xbf317218, v62)
+				v67 := lane.FMA(v65, 0x3102e308, v66)
+				v68 := lane.FMA(v65, 0x25000000, v67)
+				v69 := lane.FMA(0x39500d01, v68, 0x3ab60b61)
+				v70 := lane.FMA(v69, v68, 0x3c088889)
+				v71 := lane.FMA(v70, v68, 0x3d2aaaab)
+				v72 := lane.FMA(v71, v68, 0x3e2aaaab)
+				v73 := lane.FMA(v72, v68, 0x3f000000)
+				v74 := lane.FMA(v73, v68, 0x3f800000)
+				v75 := lane.FMA(v74, v68, 0x3f800000)
+				v76 := lane.Add(v64, 0x7f)
+				v77 := lane.Shl(v76, 0x17)
+				v78 := lane.FMul(v75, v77)
+				v79 := lane.FAdd(v78, 0x3f800000)
+				v80 := lane.FDiv(0x3f800000, v79)
+				v81 := lane.FMul(v57, v80)
+				v82 := *lane.At[uint32](p1 + 8)
+				v83 := lane.FMax(v55, v82)
+				v84 := *lane.At[uint32](p1 + 12)
+				v85 := lane.FMin(v83, v84)
+				v86 := *lane.At[uint32](p1 + 16)
+				v87 := lane.FAdd(v85, v86)
+				v88 := lane.FMul(v81, v87)
+				if l < n49 {
+					*lane.At[uint32](p6 + p7 + 4*l) = v88
+				}
+			}
+		}
+		p2 += args[4]
+		p3 += args[6]
+		p4 += args[8]
+		p5 += args[10]
+		p6 += args[12]
 	}
 }

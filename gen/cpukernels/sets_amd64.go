@@ -10,12 +10,14 @@ var Avx512 = &Set{
 		"loop_06b0b342a6ee": avx512_loop_06b0b342a6ee,
 		"loop_0983cc51ec4e": avx512_loop_0983cc51ec4e,
 		"loop_0bf47a32c32d": avx512_loop_0bf47a32c32d,
+		"loop_0d0c9ad3ed98": avx512_loop_0d0c9ad3ed98,
 		"loop_0d26a46ed2c4": avx512_loop_0d26a46ed2c4,
 		"loop_0d9456118348": avx512_loop_0d9456118348,
 		"loop_102556da99c4": avx512_loop_102556da99c4,
 		"loop_104ce3d2b4c0": avx512_loop_104ce3d2b4c0,
 		"loop_130cb2598192": avx512_loop_130cb2598192,
 		"loop_142af750d1f1": avx512_loop_142af750d1f1,
+		"loop_1874b75cb13c": avx512_loop_1874b75cb13c,
 		"loop_1c98189f2667": avx512_loop_1c98189f2667,
 		"loop_1cfadc515647": avx512_loop_1cfadc515647,
 		"loop_1d9835e02b20": avx512_loop_1d9835e02b20,
@@ -33,6 +35,8 @@ var Avx512 = &Set{
 		"loop_3cd8f9fa19e3": avx512_loop_3cd8f9fa19e3,
 		"loop_3e8b95ae6467": avx512_loop_3e8b95ae6467,
 		"loop_4759363d5b0a": avx512_loop_4759363d5b0a,
+		"loop_4808716c3a7a": avx512_loop_4808716c3a7a,
+		"loop_4cee5b0c6c7e": avx512_loop_4cee5b0c6c7e,
 		"loop_4e7009f7567e": avx512_loop_4e7009f7567e,
 		"loop_52f70a8af729": avx512_loop_52f70a8af729,
 		"loop_539544d507bc": avx512_loop_539544d507bc,
@@ -51,6 +55,7 @@ var Avx512 = &Set{
 		"loop_6e529cf9975e": avx512_loop_6e529cf9975e,
 		"loop_6facf4f9d6ff": avx512_loop_6facf4f9d6ff,
 		"loop_6fb4dd109ecd": avx512_loop_6fb4dd109ecd,
+		"loop_705a31e614dd": avx512_loop_705a31e614dd,
 		"loop_734e0acc2b26": avx512_loop_734e0acc2b26,
 		"loop_7384dc035e24": avx512_loop_7384dc035e24,
 		"loop_74699a63ab06": avx512_loop_74699a63ab06,
@@ -59,11 +64,13 @@ var Avx512 = &Set{
 		"loop_77b89e8cfde3": avx512_loop_77b89e8cfde3,
 		"loop_7ccbe157f728": avx512_loop_7ccbe157f728,
 		"loop_7df79b33ff1a": avx512_loop_7df79b33ff1a,
+		"loop_8039f913aae6": avx512_loop_8039f913aae6,
 		"loop_84dca9d0bd57": avx512_loop_84dca9d0bd57,
 		"loop_85c9c1c651d3": avx512_loop_85c9c1c651d3,
 		"loop_89763d42885a": avx512_loop_89763d42885a,
 		"loop_8af286a7d4ea": avx512_loop_8af286a7d4ea,
 		"loop_8d80fb75bdf8": avx512_loop_8d80fb75bdf8,
+		"loop_8db0782bbd72": avx512_loop_8db0782bbd72,
 		"loop_8eedc07c0081": avx512_loop_8eedc07c0081,
 		"loop_8f5d46f185c5": avx512_loop_8f5d46f185c5,
 		"loop_93b840f610bf": avx512_loop_93b840f610bf,
@@ -77,10 +84,13 @@ var Avx512 = &Set{
 		"loop_aa1526edcc7c": avx512_loop_aa1526edcc7c,
 		"loop_adefee1936a7": avx512_loop_adefee1936a7,
 		"loop_ae8610502ccb": avx512_loop_ae8610502ccb,
+		"loop_b1f8c2a9ad11": avx512_loop_b1f8c2a9ad11,
 		"loop_b3ad45e57c91": avx512_loop_b3ad45e57c91,
 		"loop_b85e7c98d68f": avx512_loop_b85e7c98d68f,
 		"loop_bba0111f5004": avx512_loop_bba0111f5004,
 		"loop_c145b7daf900": avx512_loop_c145b7daf900,
+		"loop_c5c2995fad88": avx512_loop_c5c2995fad88,
+		"loop_c7fcf32104dd": avx512_loop_c7fcf32104dd,
 		"loop_c8d66a54e1a3": avx512_loop_c8d66a54e1a3,
 		"loop_c91e2a2d13b2": avx512_loop_c91e2a2d13b2,
 		"loop_c96000ebbda0": avx512_loop_c96000ebbda0,
@@ -88,12 +98,18 @@ var Avx512 = &Set{
 		"loop_d02e94d44a20": avx512_loop_d02e94d44a20,
 		"loop_d0b21d8648bf": avx512_loop_d0b21d8648bf,
 		"loop_d1742cdbd912": avx512_loop_d1742cdbd912,
+		"loop_d239b7c6f7e9": avx512_loop_d239b7c6f7e9,
+		"loop_d4afaa6a6a13": avx512_loop_d4afaa6a6a13,
 		"loop_d521d5e32c3f": avx512_loop_d521d5e32c3f,
 		"loop_d5710ef264f6": avx512_loop_d5710ef264f6,
 		"loop_d6afb9ea4f92": avx512_loop_d6afb9ea4f92,
 		"loop_d716cf45b65f": avx512_loop_d716cf45b65f,
 		"loop_da594a325f69": avx512_loop_da594a325f69,
+		"loop_e95a786fd4ab": avx512_loop_e95a786fd4ab,
 		"loop_e9d089ce7c16": avx512_loop_e9d089ce7c16,
+		"loop_ee37385d3e7e": avx512_loop_ee37385d3e7e,
+		"loop_eec9593ceb15": avx512_loop_eec9593ceb15,
+		"loop_eee5809c9d79": avx512_loop_eee5809c9d79,
 		"loop_f2015a72f0ae": avx512_loop_f2015a72f0ae,
 		"loop_f916c04796b4": avx512_loop_f916c04796b4,
 		"loop_fdb14ed7bfd5": avx512_loop_fdb14ed7bfd5,
@@ -264,6 +280,9 @@ func avx512_loop_d0b21d8648bf(args *lane.Args)
 func avx512_loop_aa1526edcc7c(args *lane.Args)
 
 //go:noescape
+func avx512_loop_4808716c3a7a(args *lane.Args)
+
+//go:noescape
 func avx512_loop_ae8610502ccb(args *lane.Args)
 
 //go:noescape
@@ -273,16 +292,28 @@ func avx512_loop_9530c709d1fe(args *lane.Args)
 func avx512_loop_1d9835e02b20(args *lane.Args)
 
 //go:noescape
+func avx512_loop_eee5809c9d79(args *lane.Args)
+
+//go:noescape
 func avx512_loop_84dca9d0bd57(args *lane.Args)
 
 //go:noescape
 func avx512_loop_7384dc035e24(args *lane.Args)
 
 //go:noescape
+func avx512_loop_b1f8c2a9ad11(args *lane.Args)
+
+//go:noescape
 func avx512_loop_b3ad45e57c91(args *lane.Args)
 
 //go:noescape
 func avx512_loop_4e7009f7567e(args *lane.Args)
+
+//go:noescape
+func avx512_loop_e95a786fd4ab(args *lane.Args)
+
+//go:noescape
+func avx512_loop_d239b7c6f7e9(args *lane.Args)
 
 //go:noescape
 func avx512_loop_8eedc07c0081(args *lane.Args)
@@ -321,6 +352,12 @@ func avx512_loop_8af286a7d4ea(args *lane.Args)
 func avx512_loop_650f2594e328(args *lane.Args)
 
 //go:noescape
+func avx512_loop_c5c2995fad88(args *lane.Args)
+
+//go:noescape
+func avx512_loop_c7fcf32104dd(args *lane.Args)
+
+//go:noescape
 func avx512_loop_fdb14ed7bfd5(args *lane.Args)
 
 //go:noescape
@@ -336,6 +373,9 @@ func avx512_loop_8d80fb75bdf8(args *lane.Args)
 func avx512_loop_7df79b33ff1a(args *lane.Args)
 
 //go:noescape
+func avx512_loop_8db0782bbd72(args *lane.Args)
+
+//go:noescape
 func avx512_loop_5750e05103fb(args *lane.Args)
 
 //go:noescape
@@ -348,10 +388,16 @@ func avx512_loop_adefee1936a7(args *lane.Args)
 func avx512_loop_52f70a8af729(args *lane.Args)
 
 //go:noescape
+func avx512_loop_d4afaa6a6a13(args *lane.Args)
+
+//go:noescape
 func avx512_loop_734e0acc2b26(args *lane.Args)
 
 //go:noescape
 func avx512_loop_f916c04796b4(args *lane.Args)
+
+//go:noescape
+func avx512_loop_1874b75cb13c(args *lane.Args)
 
 //go:noescape
 func avx512_loop_3e8b95ae6467(args *lane.Args)
@@ -360,10 +406,16 @@ func avx512_loop_3e8b95ae6467(args *lane.Args)
 func avx512_loop_f2015a72f0ae(args *lane.Args)
 
 //go:noescape
+func avx512_loop_eec9593ceb15(args *lane.Args)
+
+//go:noescape
 func avx512_loop_8f5d46f185c5(args *lane.Args)
 
 //go:noescape
 func avx512_loop_6fb4dd109ecd(args *lane.Args)
+
+//go:noescape
+func avx512_loop_ee37385d3e7e(args *lane.Args)
 
 //go:noescape
 func avx512_loop_0d9456118348(args *lane.Args)
@@ -396,7 +448,19 @@ func avx512_loop_3b1e6876104c(args *lane.Args)
 func avx512_loop_130cb2598192(args *lane.Args)
 
 //go:noescape
+func avx512_loop_8039f913aae6(args *lane.Args)
+
+//go:noescape
+func avx512_loop_0d0c9ad3ed98(args *lane.Args)
+
+//go:noescape
 func avx512_loop_5c27a01d8b1c(args *lane.Args)
+
+//go:noescape
+func avx512_loop_705a31e614dd(args *lane.Args)
+
+//go:noescape
+func avx512_loop_4cee5b0c6c7e(args *lane.Args)
 
 //go:noescape
 func avx512_matmul_bf16_4x6(args *lane.Args)
@@ -494,12 +558,14 @@ var Avx2 = &Set{
 		"loop_06b0b342a6ee": avx2_loop_06b0b342a6ee,
 		"loop_0983cc51ec4e": avx2_loop_0983cc51ec4e,
 		"loop_0bf47a32c32d": avx2_loop_0bf47a32c32d,
+		"loop_0d0c9ad3ed98": avx2_loop_0d0c9ad3ed98,
 		"loop_0d26a46ed2c4": avx2_loop_0d26a46ed2c4,
 		"loop_0d9456118348": avx2_loop_0d9456118348,
 		"loop_102556da99c4": avx2_loop_102556da99c4,
 		"loop_104ce3d2b4c0": avx2_loop_104ce3d2b4c0,
 		"loop_130cb2598192": avx2_loop_130cb2598192,
 		"loop_142af750d1f1": avx2_loop_142af750d1f1,
+		"loop_1874b75cb13c": avx2_loop_1874b75cb13c,
 		"loop_1c98189f2667": avx2_loop_1c98189f2667,
 		"loop_1cfadc515647": avx2_loop_1cfadc515647,
 		"loop_1d9835e02b20": avx2_loop_1d9835e02b20,
@@ -517,6 +583,8 @@ var Avx2 = &Set{
 		"loop_3cd8f9fa19e3": avx2_loop_3cd8f9fa19e3,
 		"loop_3e8b95ae6467": avx2_loop_3e8b95ae6467,
 		"loop_4759363d5b0a": avx2_loop_4759363d5b0a,
+		"loop_4808716c3a7a": avx2_loop_4808716c3a7a,
+		"loop_4cee5b0c6c7e": avx2_loop_4cee5b0c6c7e,
 		"loop_4e7009f7567e": avx2_loop_4e7009f7567e,
 		"loop_52f70a8af729": avx2_loop_52f70a8af729,
 		"loop_539544d507bc": avx2_loop_539544d507bc,
@@ -535,6 +603,7 @@ var Avx2 = &Set{
 		"loop_6e529cf9975e": avx2_loop_6e529cf9975e,
 		"loop_6facf4f9d6ff": avx2_loop_6facf4f9d6ff,
 		"loop_6fb4dd109ecd": avx2_loop_6fb4dd109ecd,
+		"loop_705a31e614dd": avx2_loop_705a31e614dd,
 		"loop_734e0acc2b26": avx2_loop_734e0acc2b26,
 		"loop_7384dc035e24": avx2_loop_7384dc035e24,
 		"loop_74699a63ab06": avx2_loop_74699a63ab06,
@@ -543,11 +612,13 @@ var Avx2 = &Set{
 		"loop_77b89e8cfde3": avx2_loop_77b89e8cfde3,
 		"loop_7ccbe157f728": avx2_loop_7ccbe157f728,
 		"loop_7df79b33ff1a": avx2_loop_7df79b33ff1a,
+		"loop_8039f913aae6": avx2_loop_8039f913aae6,
 		"loop_84dca9d0bd57": avx2_loop_84dca9d0bd57,
 		"loop_85c9c1c651d3": avx2_loop_85c9c1c651d3,
 		"loop_89763d42885a": avx2_loop_89763d42885a,
 		"loop_8af286a7d4ea": avx2_loop_8af286a7d4ea,
 		"loop_8d80fb75bdf8": avx2_loop_8d80fb75bdf8,
+		"loop_8db0782bbd72": avx2_loop_8db0782bbd72,
 		"loop_8eedc07c0081": avx2_loop_8eedc07c0081,
 		"loop_8f5d46f185c5": avx2_loop_8f5d46f185c5,
 		"loop_93b840f610bf": avx2_loop_93b840f610bf,
@@ -561,10 +632,13 @@ var Avx2 = &Set{
 		"loop_aa1526edcc7c": avx2_loop_aa1526edcc7c,
 		"loop_adefee1936a7": avx2_loop_adefee1936a7,
 		"loop_ae8610502ccb": avx2_loop_ae8610502ccb,
+		"loop_b1f8c2a9ad11": avx2_loop_b1f8c2a9ad11,
 		"loop_b3ad45e57c91": avx2_loop_b3ad45e57c91,
 		"loop_b85e7c98d68f": avx2_loop_b85e7c98d68f,
 		"loop_bba0111f5004": avx2_loop_bba0111f5004,
 		"loop_c145b7daf900": avx2_loop_c145b7daf900,
+		"loop_c5c2995fad88": avx2_loop_c5c2995fad88,
+		"loop_c7fcf32104dd": avx2_loop_c7fcf32104dd,
 		"loop_c8d66a54e1a3": avx2_loop_c8d66a54e1a3,
 		"loop_c91e2a2d13b2": avx2_loop_c91e2a2d13b2,
 		"loop_c96000ebbda0": avx2_loop_c96000ebbda0,
@@ -572,12 +646,18 @@ var Avx2 = &Set{
 		"loop_d02e94d44a20": avx2_loop_d02e94d44a20,
 		"loop_d0b21d8648bf": avx2_loop_d0b21d8648bf,
 		"loop_d1742cdbd912": avx2_loop_d1742cdbd912,
+		"loop_d239b7c6f7e9": avx2_loop_d239b7c6f7e9,
+		"loop_d4afaa6a6a13": avx2_loop_d4afaa6a6a13,
 		"loop_d521d5e32c3f": avx2_loop_d521d5e32c3f,
 		"loop_d5710ef264f6": avx2_loop_d5710ef264f6,
 		"loop_d6afb9ea4f92": avx2_loop_d6afb9ea4f92,
 		"loop_d716cf45b65f": avx2_loop_d716cf45b65f,
 		"loop_da594a325f69": avx2_loop_da594a325f69,
+		"loop_e95a786fd4ab": avx2_loop_e95a786fd4ab,
 		"loop_e9d089ce7c16": avx2_loop_e9d089ce7c16,
+		"loop_ee37385d3e7e": avx2_loop_ee37385d3e7e,
+		"loop_eec9593ceb15": avx2_loop_eec9593ceb15,
+		"loop_eee5809c9d79": avx2_loop_eee5809c9d79,
 		"loop_f2015a72f0ae": avx2_loop_f2015a72f0ae,
 		"loop_f916c04796b4": avx2_loop_f916c04796b4,
 		"loop_fdb14ed7bfd5": avx2_loop_fdb14ed7bfd5,
@@ -748,6 +828,9 @@ func avx2_loop_d0b21d8648bf(args *lane.Args)
 func avx2_loop_aa1526edcc7c(args *lane.Args)
 
 //go:noescape
+func avx2_loop_4808716c3a7a(args *lane.Args)
+
+//go:noescape
 func avx2_loop_ae8610502ccb(args *lane.Args)
 
 //go:noescape
@@ -757,16 +840,28 @@ func avx2_loop_9530c709d1fe(args *lane.Args)
 func avx2_loop_1d9835e02b20(args *lane.Args)
 
 //go:noescape
+func avx2_loop_eee5809c9d79(args *lane.Args)
+
+//go:noescape
 func avx2_loop_84dca9d0bd57(args *lane.Args)
 
 //go:noescape
 func avx2_loop_7384dc035e24(args *lane.Args)
 
 //go:noescape
+func avx2_loop_b1f8c2a9ad11(args *lane.Args)
+
+//go:noescape
 func avx2_loop_b3ad45e57c91(args *lane.Args)
 
 //go:noescape
 func avx2_loop_4e7009f7567e(args *lane.Args)
+
+//go:noescape
+func avx2_loop_e95a786fd4ab(args *lane.Args)
+
+//go:noescape
+func avx2_loop_d239b7c6f7e9(args *lane.Args)
 
 //go:noescape
 func avx2_loop_8eedc07c0081(args *lane.Args)
@@ -805,6 +900,12 @@ func avx2_loop_8af286a7d4ea(args *lane.Args)
 func avx2_loop_650f2594e328(args *lane.Args)
 
 //go:noescape
+func avx2_loop_c5c2995fad88(args *lane.Args)
+
+//go:noescape
+func avx2_loop_c7fcf32104dd(args *lane.Args)
+
+//go:noescape
 func avx2_loop_fdb14ed7bfd5(args *lane.Args)
 
 //go:noescape
@@ -820,6 +921,9 @@ func avx2_loop_8d80fb75bdf8(args *lane.Args)
 func avx2_loop_7df79b33ff1a(args *lane.Args)
 
 //go:noescape
+func avx2_loop_8db0782bbd72(args *lane.Args)
+
+//go:noescape
 func avx2_loop_5750e05103fb(args *lane.Args)
 
 //go:noescape
@@ -832,10 +936,16 @@ func avx2_loop_adefee1936a7(args *lane.Args)
 func avx2_loop_52f70a8af729(args *lane.Args)
 
 //go:noescape
+func avx2_loop_d4afaa6a6a13(args *lane.Args)
+
+//go:noescape
 func avx2_loop_734e0acc2b26(args *lane.Args)
 
 //go:noescape
 func avx2_loop_f916c04796b4(args *lane.Args)
+
+//go:noescape
+func avx2_loop_1874b75cb13c(args *lane.Args)
 
 //go:noescape
 func avx2_loop_3e8b95ae6467(args *lane.Args)
@@ -844,10 +954,16 @@ func avx2_loop_3e8b95ae6467(args *lane.Args)
 func avx2_loop_f2015a72f0ae(args *lane.Args)
 
 //go:noescape
+func avx2_loop_eec9593ceb15(args *lane.Args)
+
+//go:noescape
 func avx2_loop_8f5d46f185c5(args *lane.Args)
 
 //go:noescape
 func avx2_loop_6fb4dd109ecd(args *lane.Args)
+
+//go:noescape
+func avx2_loop_ee37385d3e7e(args *lane.Args)
 
 //go:noescape
 func avx2_loop_0d9456118348(args *lane.Args)
@@ -880,7 +996,19 @@ func avx2_loop_3b1e6876104c(args *lane.Args)
 func avx2_loop_130cb2598192(args *lane.Args)
 
 //go:noescape
+func avx2_loop_8039f913aae6(args *lane.Args)
+
+//go:noescape
+func avx2_loop_0d0c9ad3ed98(args *lane.Args)
+
+//go:noescape
 func avx2_loop_5c27a01d8b1c(args *lane.Args)
+
+//go:noescape
+func avx2_loop_705a31e614dd(args *lane.Args)
+
+//go:noescape
+func avx2_loop_4cee5b0c6c7e(args *lane.Args)
 
 //go:noescape
 func avx2_matmul_bf16_1x6(args *lane.Args)
