@@ -12,6 +12,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"sync"
 
@@ -169,11 +170,22 @@ func (m *Model) openGGUF() error {
 	return nil
 }
 
+var stringOrInfinity = regexp.MustCompile(`"(?:[^"\\]|\\.)*"|-?Infinity`)
+
+// quoteInfinity makes JSON of what Python writes for an infinite float, as in Mamba's time_step_limit.
+func quoteInfinity(token []byte) []byte {
+	if token[0] == '"' {
+		return token
+	}
+	return fmt.Appendf(nil, "%q", token)
+}
+
 func readJSON(path string) (object map[string]any, err error) {
 	text, err := ReadSmall(path, 16<<20)
 	if err != nil {
 		return nil, err
 	}
+	text = stringOrInfinity.ReplaceAllFunc(text, quoteInfinity)
 	if err := json.Unmarshal(text, &object); err != nil {
 		if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
 			err = fmt.Errorf("line %d: %w", 1+bytes.Count(text[:syntax.Offset], []byte("\n")), err)
