@@ -5476,6 +5476,109 @@ func go_loop_8f5d46f185c5(args *lane.Args) {
 	}
 }
 
+// go_loop_911b6f9115f4: t4 = add(v0, v1); t5 = sigmoid(t4); t6 = mul(t4, t5); t7 = add(v2, v3); t8 = mul(t6, t7); store t8
+func go_loop_911b6f9115f4(args *lane.Args) {
+	p1 := args[3]
+	p2 := args[5]
+	p3 := args[7]
+	p4 := args[9]
+	p5 := args[11]
+	for range args[0] {
+		p6 := 0
+		p7 := args[1] >> 4
+		for range p7 {
+			for l := range lane.Count {
+				v8 := *lane.At[uint32](p1 + p6 + 4*l)
+				v9 := *lane.At[uint32](p2 + p6 + 4*l)
+				v10 := lane.FAdd(v8, v9)
+				v11 := lane.Xor(v10, 0x80000000)
+				v12 := lane.FMax(0xc2b00000, v11)
+				v13 := lane.FMin(0x42b20000, v12)
+				v14 := lane.FMul(v13, 0x3fb8aa3b)
+				v15 := lane.ToInt(v14)
+				v16 := lane.ToFloat(v15)
+				v17 := lane.FMA(v16, 0xbf317218, v13)
+				v18 := lane.FMA(v16, 0x3102e308, v17)
+				v19 := lane.FMA(v16, 0x25000000, v18)
+				v20 := lane.FMA(0x39500d01, v19, 0x3ab60b61)
+				v21 := lane.FMA(v20, v19, 0x3c088889)
+				v22 := lane.FMA(v21, v19, 0x3d2aaaab)
+				v23 := lane.FMA(v22, v19, 0x3e2aaaab)
+				v24 := lane.FMA(v23, v19, 0x3f000000)
+				v25 := lane.FMA(v24, v19, 0x3f800000)
+				v26 := lane.FMA(v25, v19, 0x3f800000)
+				v27 := lane.Add(v15, 0x7f)
+				v28 := lane.Shl(v27, 0x17)
+				v29 := lane.FMul(v26, v28)
+				v30 := lane.FAdd(v29, 0x3f800000)
+				v31 := lane.FDiv(0x3f800000, v30)
+				v32 := lane.FMul(v10, v31)
+				v33 := *lane.At[uint32](p3 + p6 + 4*l)
+				v34 := *lane.At[uint32](p4 + p6 + 4*l)
+				v35 := lane.FAdd(v33, v34)
+				v36 := lane.FMul(v32, v35)
+				*lane.At[uint32](p5 + p6 + 4*l) = v36
+			}
+			p6 += 64
+		}
+		p37 := args[1] & 15
+		if p37 != 0 {
+			n38 := p37
+			for l := range lane.Count {
+				v39 := uint32(0)
+				if l < n38 {
+					v39 = *lane.At[uint32](p1 + p6 + 4*l)
+				}
+				v40 := uint32(0)
+				if l < n38 {
+					v40 = *lane.At[uint32](p2 + p6 + 4*l)
+				}
+				v41 := lane.FAdd(v39, v40)
+				v42 := lane.Xor(v41, 0x80000000)
+				v43 := lane.FMax(0xc2b00000, v42)
+				v44 := lane.FMin(0x42b20000, v43)
+				v45 := lane.FMul(v44, 0x3fb8aa3b)
+				v46 := lane.ToInt(v45)
+				v47 := lane.ToFloat(v46)
+				v48 := lane.FMA(v47, 0xbf317218, v44)
+				v49 := lane.FMA(v47, 0x3102e308, v48)
+				v50 := lane.FMA(v47, 0x25000000, v49)
+				v51 := lane.FMA(0x39500d01, v50, 0x3ab60b61)
+				v52 := lane.FMA(v51, v50, 0x3c088889)
+				v53 := lane.FMA(v52, v50, 0x3d2aaaab)
+				v54 := lane.FMA(v53, v50, 0x3e2aaaab)
+				v55 := lane.FMA(v54, v50, 0x3f000000)
+				v56 := lane.FMA(v55, v50, 0x3f800000)
+				v57 := lane.FMA(v56, v50, 0x3f800000)
+				v58 := lane.Add(v46, 0x7f)
+				v59 := lane.Shl(v58, 0x17)
+				v60 := lane.FMul(v57, v59)
+				v61 := lane.FAdd(v60, 0x3f800000)
+				v62 := lane.FDiv(0x3f800000, v61)
+				v63 := lane.FMul(v41, v62)
+				v64 := uint32(0)
+				if l < n38 {
+					v64 = *lane.At[uint32](p3 + p6 + 4*l)
+				}
+				v65 := uint32(0)
+				if l < n38 {
+					v65 = *lane.At[uint32](p4 + p6 + 4*l)
+				}
+				v66 := lane.FAdd(v64, v65)
+				v67 := lane.FMul(v63, v66)
+				if l < n38 {
+					*lane.At[uint32](p5 + p6 + 4*l) = v67
+				}
+			}
+		}
+		p1 += args[4]
+		p2 += args[6]
+		p3 += args[8]
+		p4 += args[10]
+		p5 += args[12]
+	}
+}
+
 // go_loop_6fb4dd109ecd: t4 = mul(s0, v1); t5 = mul(v2, s3); t6 = add(t5, t4); store t6
 func go_loop_6fb4dd109ecd(args *lane.Args) {
 	p1 := args[3]

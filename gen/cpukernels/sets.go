@@ -90,6 +90,7 @@ var Go = &Set{
 		"loop_8db0782bbd72": go_loop_8db0782bbd72,
 		"loop_8eedc07c0081": go_loop_8eedc07c0081,
 		"loop_8f5d46f185c5": go_loop_8f5d46f185c5,
+		"loop_911b6f9115f4": go_loop_911b6f9115f4,
 		"loop_93b840f610bf": go_loop_93b840f610bf,
 		"loop_9530c709d1fe": go_loop_9530c709d1fe,
 		"loop_9a2c2aa5b434": go_loop_9a2c2aa5b434,

@@ -73,6 +73,7 @@ var Avx512 = &Set{
 		"loop_8db0782bbd72": avx512_loop_8db0782bbd72,
 		"loop_8eedc07c0081": avx512_loop_8eedc07c0081,
 		"loop_8f5d46f185c5": avx512_loop_8f5d46f185c5,
+		"loop_911b6f9115f4": avx512_loop_911b6f9115f4,
 		"loop_93b840f610bf": avx512_loop_93b840f610bf,
 		"loop_9530c709d1fe": avx512_loop_9530c709d1fe,
 		"loop_9a2c2aa5b434": avx512_loop_9a2c2aa5b434,
@@ -412,6 +413,9 @@ func avx512_loop_eec9593ceb15(args *lane.Args)
 func avx512_loop_8f5d46f185c5(args *lane.Args)
 
 //go:noescape
+func avx512_loop_911b6f9115f4(args *lane.Args)
+
+//go:noescape
 func avx512_loop_6fb4dd109ecd(args *lane.Args)
 
 //go:noescape
@@ -621,6 +625,7 @@ var Avx2 = &Set{
 		"loop_8db0782bbd72": avx2_loop_8db0782bbd72,
 		"loop_8eedc07c0081": avx2_loop_8eedc07c0081,
 		"loop_8f5d46f185c5": avx2_loop_8f5d46f185c5,
+		"loop_911b6f9115f4": avx2_loop_911b6f9115f4,
 		"loop_93b840f610bf": avx2_loop_93b840f610bf,
 		"loop_9530c709d1fe": avx2_loop_9530c709d1fe,
 		"loop_9a2c2aa5b434": avx2_loop_9a2c2aa5b434,
@@ -958,6 +963,9 @@ func avx2_loop_eec9593ceb15(args *lane.Args)
 
 //go:noescape
 func avx2_loop_8f5d46f185c5(args *lane.Args)
+
+//go:noescape
+func avx2_loop_911b6f9115f4(args *lane.Args)
 
 //go:noescape
 func avx2_loop_6fb4dd109ecd(args *lane.Args)

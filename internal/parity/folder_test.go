@@ -22,6 +22,8 @@ type folder struct {
 	Shards  int
 	Config  map[string]any
 	Tensors map[string][]int
+
+	spelling []string // pairs of old and new parts of the tensors' names, which change no weight
 }
 
 // readFolder reads a description, in which a name such as layers.{0,2}.w stands for one tensor for each number.
@@ -52,9 +54,9 @@ func (f folder) write(t *testing.T, library *dsl.Library, dir string) string {
 		header := map[string]any{"__metadata__": map[string]string{"format": "pt"}}
 		var data []byte
 		for i := shard; i < len(names); i += f.Shards {
-			name, start := names[i], len(data)
-			data, fileOf[name] = append(data, f.weights(library, name)...), file
-			header[name] = map[string]any{"dtype": f.DType, "shape": f.Tensors[name], "data_offsets": []int{start, len(data)}}
+			name, start := strings.NewReplacer(f.spelling...).Replace(names[i]), len(data)
+			data, fileOf[name] = append(data, f.weights(library, names[i])...), file
+			header[name] = map[string]any{"dtype": f.DType, "shape": f.Tensors[names[i]], "data_offsets": []int{start, len(data)}}
 		}
 		text := marshal(t, header)
 		writeFile(t, filepath.Join(dir, file), slices.Concat(binary.LittleEndian.AppendUint64(nil, uint64(len(text))), text, data))

@@ -1,34 +1,73 @@
 package parity_test
 
 import (
+	"fmt"
+	"io/fs"
 	"path/filepath"
+	"strings"
 	"testing"
 
+	"github.com/sinter/sinter/archs"
+	"github.com/sinter/sinter/frontends/dsl"
+	"github.com/sinter/sinter/internal/model"
 	"github.com/sinter/sinter/internal/testkit"
 )
 
-// TestTinyShapesAgreeWithLlamaCpp needs two recordings of each file, both made without flash attention.
+// expectLlamaCppLogits needs two recordings of the file, both made without flash attention.
 // NAME is the truth: the file dequantized to F32, with keys and values in F32. NAME.rounded is llama.cpp
 // on the file as it is, with keys and values in F16. Its error sets the limit for the CPU backend,
-// which rounds as much, while the evaluator rounds nothing and must be close to the truth.
+// which rounds as much.
+func expectLlamaCppLogits(t *testing.T, library *dsl.Library, shape, matrices string) (m *model.Model, truth sample) {
+	t.Helper()
+	name, path := shape+"-"+matrices, testkit.Synth(t, library, shape, matrices)
+	if *exchange != "" {
+		writeFile(t, filepath.Join(*exchange, name+".gguf"), readFile(t, path))
+	}
+	m, truth = testkit.Open(t, library, path), recorded(t, name, prompt)
+	rounding := median(distances(recorded(t, name+".rounded", prompt), truth))
+	expectNear(t, "cpu", compute(t, m, "cpu", prompt), truth, 1.5*rounding+0.002)
+	return m, truth
+}
+
 func TestTinyShapesAgreeWithLlamaCpp(t *testing.T) {
-	const evaluatorLimit = 1e-3 // ggml reads GELU from a table of halves
+	const evaluatorLimit = 1e-3 // it rounds nothing, but ggml reads GELU from a table of halves
 	library := testkit.Library(t, "")
 	for _, shape := range testkit.TinyShapes(t) {
 		for _, matrices := range []string{"F32", "Q4_K_M"} {
-			name := shape + "-" + matrices
-			t.Run(name, func(t *testing.T) {
-				path := testkit.Synth(t, library, shape, matrices)
-				if *exchange != "" {
-					writeFile(t, filepath.Join(*exchange, name+".gguf"), readFile(t, path))
-				}
-				m, truth := testkit.Open(t, library, path), recorded(t, name, prompt)
-				rounding := median(distances(recorded(t, name+".rounded", prompt), truth))
-				expectNear(t, "cpu", compute(t, m, "cpu", prompt), truth, 1.5*rounding+0.002)
+			t.Run(shape+"-"+matrices, func(t *testing.T) {
+				m, truth := expectLlamaCppLogits(t, library, shape, matrices)
 				if matrices != "F32" { // rounding to 8 bits could hide a fault; the evaluator is slow, so it takes few tokens
 					expectNear(t, "reference", compute(t, m, "reference", prompt[:5]), truth, evaluatorLimit)
 				}
 			})
 		}
+	}
+}
+
+// TestOtherShapesAgreeWithLlamaCpp has the variants that need no kernel of their own, and so no built-in shape.
+func TestOtherShapesAgreeWithLlamaCpp(t *testing.T) {
+	const (
+		narrow   = `$embedding_length = 64; $feed_forward_length = 32; $attention.sliding_window = 24; `
+		longRope = `$rope.scaling.attn_factor = 1.19; with @rope_factors_long, @rope_factors_short; $rope.scaling.original_context_length = `
+		yarn     = `$rope.scaling.type = "yarn"; $rope.scaling.factor = 8.0; $rope.scaling.original_context_length = 2048; `
+	)
+	for shape, keys := range map[string]string{ // each is named ARCH-VARIANT
+		"gemma3-27b":      narrow + `$block_count = 62; $attention.key_length = 32; $attention.value_length = 32`,
+		"exaone4-32b":     narrow + `$block_count = 64`,
+		"phi3-long":       longRope + `64`,
+		"phi3-short":      longRope + `512`,
+		"glm4-mrope":      `$rope.dimension_count = 32; $rope.dimension_sections = 4, 6, 6, 0`,
+		"glm4-yarn":       yarn + `$rope.dimension_count = 32; $rope.scaling.attn_factor = 1.1; $rope.scaling.yarn_attn_factor = 0.5`,
+		"mistral3-betas":  yarn + `$rope.scaling.yarn_beta_fast = 8.0; $rope.scaling.yarn_beta_slow = 4.0; $rope.scaling.yarn_log_multiplier = 0.5`,
+		"granite-no-rope": `$rope.scaling.finetuned = false; $logit_scale = 2.0; $attention.scale = 0.0; $residual_scale = 0.0`,
+	} {
+		t.Run(shape, func(t *testing.T) {
+			arch, _, _ := strings.Cut(shape, "-")
+			text, err := fs.ReadFile(archs.Files, arch+".arch")
+			testkit.Check(t, err)
+			library, added := testkit.Library(t, ""), fmt.Sprintf("shape %q { use tiny; %s }\nshape \"", shape, keys)
+			testkit.Check(t, library.Override(arch+".arch", strings.Replace(string(text), `shape "`, added, 1)))
+			expectLlamaCppLogits(t, library, shape, "F32")
+		})
 	}
 }

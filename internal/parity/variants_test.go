@@ -7,6 +7,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/google/go-cmp/cmp"
+
 	"github.com/sinter/sinter/frontends/dsl"
 	"github.com/sinter/sinter/internal/testkit"
 )
@@ -68,6 +70,18 @@ func TestFolderVariantsAreRefused(t *testing.T) {
 		"extra tensor":        {"llama", with("model.layers.0.self_attn.q_norm.weight", 16), "layers.0.self_attn.q_norm"},
 		"wrong shape":         {"llama", with("model.layers.1.self_attn.k_proj.weight", 64, 64), "k_proj.weight is [64, 64]"},
 		"not transposed":      {"gpt2", with("h.0.mlp.c_fc.weight", 192, 48), "c_fc.weight is [192, 48]"},
+		"qwen2's window":      {"qwen2", config(`{"use_sliding_window": true}`), "use_sliding_window"},
+		"smollm3's window":    {"smollm3", config(`{"use_sliding_window": true}`), "use_sliding_window"},
+		"short pattern":       {"nemotron_h-pattern", config(`{"hybrid_override_pattern": "M*"}`), "layers.2."},
+		"pattern of numbers":  {"nemotron_h-pattern", config(`{"hybrid_override_pattern": [1, 2]}`), "a letter for each layer"},
+		"mamba's activation":  {"nemotron_h", config(`{"mamba_hidden_act": "gelu"}`), "mamba_hidden_act is gelu"},
+		"indexes in no list":  {"lfm2-indexes", config(`{"full_attn_idxs": 1}`), "full_attn_idxs in config.json must be a list"},
+		"convolution's bias":  {"lfm2", with("model.layers.0.conv.conv.bias", 64), "conv.conv.bias"},
+		"no long factors":     {"phi3-long", config(`{"rope_scaling": {"type": "longrope"}}`), "long_factor"},
+		"too few factors":     {"phi3-long", config(`{"rope_scaling": {"type": "su", "long_factor": [1, 2], "short_factor": [1, 2]}}`), "long_factor in config.json is [2]"},
+		"factors in words":    {"phi3-long", config(`{"rope_scaling": {"type": "su", "long_factor": ["one"], "short_factor": []}}`), "only numbers"},
+		"other text model":    {"ministral3", config(`{"model_type": "mistral4"}`), "is mistral4"},
+		"no temperature":      {"ministral3", config(`{"rope_parameters": null}`), "llama_4_scaling_beta"},
 		"converted by MLX":    {"qwen35-text", asMLX, "embed_tokens"},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -99,18 +113,19 @@ func TestGGUFVariantsAreRefused(t *testing.T) {
 		drop, add string // tensors
 		cause     string
 	}{
-		"yarn":              {arch: "gemma3", keys: keys{"rope.scaling.type": "yarn", "rope.scaling.factor": 4.0}, cause: "is yarn"},
-		"unknown rope key":  {arch: "llama", keys: keys{"rope.scaling.alpha": 1.2}, cause: "rope.scaling.alpha"},
-		"experts":           {arch: "llama", keys: keys{"expert_count": int64(8)}, cause: "experts"},
-		"not causal":        {arch: "gemma3", keys: keys{"attention.causal": false}, cause: "attention.causal"},
-		"too few layers":    {arch: "qwen35", keys: keys{"block_count": int64(4)}, cause: "blk.4."},
-		"wrong shape":       {arch: "qwen3", keys: keys{"feed_forward_length": int64(256)}, cause: "blk.0.ffn_"},
-		"missing tensor":    {arch: "llama", drop: "blk.2.attn_v.weight", cause: "blk.2.attn_v.weight"},
-		"missing bias":      {arch: "gpt2", drop: "blk.1.attn_qkv.bias", cause: "layer 1 lacks the bias"},
-		"reranker":          {arch: "qwen3", add: "cls.output.weight", cause: "cls.output.weight"},
-		"Ollama's ssm_dt":   {arch: "qwen35", drop: "blk.0.ssm_dt.bias", add: "blk.0.ssm_dt", cause: "blk.0.ssm_dt.bias"},
-		"Ollama's vision":   {arch: "qwen35", add: "v.blk.0.attn_q.weight", cause: "v.blk.0.attn_q.weight"},
-		"Ollama's drafting": {arch: "qwen35", add: "mtp.fc.weight", cause: "mtp.fc.weight"},
+		"yarn":                 {arch: "gemma3", keys: keys{"rope.scaling.type": "yarn", "rope.scaling.factor": 4.0}, cause: "is yarn"},
+		"unknown rope key":     {arch: "llama", keys: keys{"rope.scaling.alpha": 1.2}, cause: "rope.scaling.alpha"},
+		"experts":              {arch: "llama", keys: keys{"expert_count": int64(8)}, cause: "experts"},
+		"not causal":           {arch: "gemma3", keys: keys{"attention.causal": false}, cause: "attention.causal"},
+		"too few layers":       {arch: "qwen35", keys: keys{"block_count": int64(4)}, cause: "blk.4."},
+		"wrong shape":          {arch: "qwen3", keys: keys{"feed_forward_length": int64(256)}, cause: "blk.0.ffn_"},
+		"missing tensor":       {arch: "llama", drop: "blk.2.attn_v.weight", cause: "blk.2.attn_v.weight"},
+		"missing bias":         {arch: "gpt2", drop: "blk.1.attn_qkv.bias", cause: "layer 1 lacks the bias"},
+		"reranker":             {arch: "qwen3", add: "cls.output.weight", cause: "cls.output.weight"},
+		"Ollama's head order":  {arch: "qwen35", drop: "blk.0.ssm_dt.bias", add: "blk.0.ssm_dt", cause: "ssm.v_head_reordered"},
+		"Ollama's mistral3":    {arch: "mistral3", keys: keys{"rope.scaling_beta": 0.1}, cause: "rope.scaling_beta"},
+		"half a long rope":     {arch: "phi3", add: "rope_factors_short.weight", cause: "rope_factors_long"},
+		"yarn's extrapolation": {arch: "mistral3", keys: keys{"rope.scaling.yarn_ext_factor": 0.5}, cause: "yarn_ext_factor"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			header := tinyHeader(t, library, c.arch, c.keys)
@@ -132,11 +147,13 @@ func TestGGUFSpellingsGiveTheSameGraph(t *testing.T) {
 			"expert_count": int64(0), "attention.causal": true, "rope.dimension_count": int64(64), "rope.scaling.type": "none",
 			"rope.scaling.factor": 8.0, "rope.scale_linear": 8.0, "rope.scaling.original_context_length": int64(512),
 		},
-		"gemma3": {"attention.sliding_window_pattern": []bool{true, true, true, true, true, false}, "rope.freq_base_swa": 1e4},
+		"granite": {"attention.head_count_kv": []int64{2, 2, 2}, "feed_forward_length": []int64{512, 512, 512}, "rope.scaling.finetuned": true},
+		"phi3":    {"attention.sliding_window": int64(262144), "rope.scaling.type": "longrope"},
+		"gemma3":  {"attention.sliding_window_pattern": []bool{true, true, true, true, true, false}, "rope.freq_base_swa": 1e4},
 		"qwen35": {
 			"rope.dimension_sections": []int64{11, 11, 10}, "block_count": int64(6), "nextn_predict_layers": int64(1),
 			"attention.recurrent_layers": []bool{true, true, true, false, true, false},
-			"attention.head_count_kv":    []int64{0, 0, 0, 2, 0, 2}, // as Ollama writes it
+			"attention.head_count_kv":    []int64{0, 0, 0, 2, 0, 2},
 		},
 	} {
 		t.Run(arch, func(t *testing.T) {
@@ -149,5 +166,29 @@ func TestGGUFSpellingsGiveTheSameGraph(t *testing.T) {
 				t.Errorf("with %v the graph is\n%s\nwant\n%s", slices.Sorted(maps.Keys(keys)), got, want)
 			}
 		})
+	}
+}
+
+// Ollama's converter shifts the norms, negates A and reorders the value heads as llama.cpp's does.
+func TestOllamasQwen35GivesTheSameGraph(t *testing.T) {
+	library := testkit.Library(t, "")
+	plain, err := library.LowerGGUF(tinyHeader(t, library, "qwen35", nil))
+	testkit.Check(t, err)
+	sections := []int64{11, 11, 10}
+	header := tinyHeader(t, library, "qwen35", map[string]any{
+		"rope.dimension_sections": sections, "rope.mrope_section": sections, "rope.mrope_interleaved": true,
+		"attention.head_count_kv": []int64{0, 0, 0, 2, 0}, "ssm.v_head_reordered": true,
+	})
+	for i := range header.Tensors {
+		header.Tensors[i].Name = strings.Replace(header.Tensors[i].Name, "ssm_dt.bias", "ssm_dt", 1)
+	}
+	for _, name := range []string{"v.blk.0.attn_q.weight", "v.patch_embed.bias", "mtp.fc.weight", "mtp.layers.0.attn_q.weight"} {
+		header.Tensors = append(header.Tensors, dsl.Tensor{Name: name, Shape: []int{4}, Format: "f32"})
+	}
+	exported, err := library.LowerGGUF(header)
+	testkit.Check(t, err)
+	respell := strings.NewReplacer("ssm_dt.bias", "ssm_dt").Replace
+	if diff := cmp.Diff(respell(plain.Program.String()), respell(exported.Program.String())); diff != "" {
+		t.Error(diff)
 	}
 }
