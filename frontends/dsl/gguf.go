@@ -8,9 +8,11 @@ import (
 	"strings"
 )
 
+const architectureKey = "general.architecture"
+
 // LowerGGUF binds the definition that the file's general.architecture names.
 func (l *Library) LowerGGUF(f *File) (*Model, error) {
-	name, ok := f.Meta["general.architecture"].(string)
+	name, ok := f.Meta[architectureKey].(string)
 	if !ok {
 		return nil, fmt.Errorf("%s: it has no general.architecture, so it is not a model; give the model's own file", f.Name)
 	}

@@ -23,7 +23,7 @@ func (l *Library) LowerShape(name, matrixType string) (*Shape, error) {
 		return nil, err
 	}
 	s := &shapeSource{
-		Shape:  Shape{Meta: map[string]any{"general.architecture": d.arch.Names[0]}, Typical: map[string]float64{}},
+		Shape:  Shape{Meta: map[string]any{architectureKey: d.arch.Names[0]}, Typical: map[string]float64{}},
 		matrix: strings.ToLower(matrixType), keys: map[string]any{}, typical: map[string]float64{}, tensors: map[string]*Tensor{},
 	}
 	if s.matrix != mixedType && l.Format(s.matrix) == nil {
@@ -95,7 +95,12 @@ func (s *shapeSource) set(name string, list []*expr) {
 	default:
 		s.keys[name], stored = values[0], values[0]
 	}
-	s.Meta[w.def.arch.Names[0]+"."+name] = stored
+	if name != architectureKey {
+		name = fmt.Sprint(s.Meta[architectureKey], ".", name)
+	} else if len(s.Meta) > 1 {
+		w.fail("$%s comes before a shape's other keys", architectureKey)
+	}
+	s.Meta[name] = stored
 }
 
 func writtenAsFloat(w *lowering, e *expr) bool {
