@@ -186,14 +186,16 @@ func (t *Tokenizer) addPostProcessor(c component) error {
 	if c.Type != "TemplateProcessing" {
 		return unsupported("the post-processor %.40q", c.Type)
 	}
+	var leading []int32
 	rest := c.Single
-	if len(rest) > 0 && rest[0].SpecialToken != nil && !t.addBOS {
-		if ids := c.SpecialTokens[rest[0].SpecialToken.ID].IDs; len(ids) == 1 {
-			t.bos, t.addBOS, rest = ids[0], true, rest[1:]
-		}
+	for ; len(rest) > 0 && rest[0].SpecialToken != nil && !t.addBOS && len(leading) <= maxSteps; rest = rest[1:] {
+		leading = append(leading, c.SpecialTokens[rest[0].SpecialToken.ID].IDs...)
 	}
 	if len(rest) != 1 || rest[0].Sequence == nil {
-		return unsupported(`a post-processor "TemplateProcessing" that adds more than one leading token`)
+		return unsupported(`a post-processor "TemplateProcessing" that adds more than a few leading tokens`)
+	}
+	if len(leading) > 0 {
+		t.bos, t.addBOS, t.afterBOS = leading[0], true, leading[1:]
 	}
 	return nil
 }

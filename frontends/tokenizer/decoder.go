@@ -11,7 +11,7 @@ type printTable struct {
 	bounds []uint32 // token i is text[bounds[i]:bounds[i+1]]
 }
 
-func newPrintTable(spellings []string, classes []class, byteLevel bool) printTable {
+func (t *Tokenizer) newPrintTable(spellings []string, byteLevel bool) printTable {
 	size := 0
 	for _, spelling := range spellings {
 		size += len(spelling)
@@ -19,7 +19,9 @@ func newPrintTable(spellings []string, classes []class, byteLevel bool) printTab
 	text := make([]byte, 0, size)
 	bounds := make([]uint32, len(spellings)+1)
 	for id, spelling := range spellings {
-		switch class := classes[id]; {
+		switch class := t.model.classes[id]; {
+		case class == control && t.partsReply(spelling):
+			text = append(text, spelling...)
 		case class == control || class == unused:
 		case class == fallback:
 			b, _ := fallbackByte(spelling)
@@ -49,7 +51,8 @@ type Decoder struct {
 func (t *Tokenizer) NewDecoder() *Decoder { return &Decoder{table: &t.printed} }
 
 // Next returns the text that id completes, which is always valid UTF-8: the bytes of a character are held back until it
-// is whole, and a byte that can be part of none becomes U+FFFD. Control tokens and ids outside the vocabulary give "".
+// is whole, and a byte that can be part of none becomes U+FFFD. Ids outside the vocabulary give "", and so do
+// control tokens, but for those that part a reply into reasoning, calls and answer.
 func (d *Decoder) Next(id int32) string {
 	if id < 0 || int(id) >= len(d.table.bounds)-1 {
 		return ""

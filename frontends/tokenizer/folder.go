@@ -169,8 +169,11 @@ func (c *folderConfig) apply(t *Tokenizer, spellings []string) error {
 			t.ends[id] = true
 		}
 	}
-	if t.addBOS && (t.bos < 0 || int(t.bos) >= t.Size()) {
-		return fmt.Errorf("the post-processor adds token %d, which is not in the vocabulary; %s", t.bos, cureDamaged)
+	outside := func(id int32) bool { return id < 0 || int(id) >= t.Size() }
+	for _, id := range append([]int32{t.bos}, t.afterBOS...) {
+		if t.addBOS && outside(id) {
+			return fmt.Errorf("the post-processor adds token %d, which is not in the vocabulary; %s", id, cureDamaged)
+		}
 	}
 	if t.bos < 0 {
 		t.bos = t.find(t.vars["bos_token"])
@@ -184,7 +187,6 @@ func (c *folderConfig) apply(t *Tokenizer, spellings []string) error {
 			t.vars[name] = spellings[id]
 		}
 	}
-	outside := func(id int32) bool { return id < 0 || int(id) >= t.Size() }
 	for _, model := range c.models {
 		for _, id := range slices.DeleteFunc(model.BOS, outside) {
 			if t.bos < 0 {

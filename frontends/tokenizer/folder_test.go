@@ -54,13 +54,26 @@ func TestFolderConfiguration(t *testing.T) {
 		}
 		for _, content := range []files{content, windows} {
 			tok := must(FromFolder(folder(t, content)))
-			bos, add := tok.BOS()
+			bos, add := tok.BOS(), tok.WithBOS(nil) != nil
 			source, vars := tok.Template()
 			if got := fmt.Sprintf("%d %v %v %q %v", bos, add, endsOf(tok), source, vars); got != c.want {
 				t.Errorf("%s: got %s, want %s", name, got, c.want)
 			}
 		}
 	}
+}
+
+func TestSeveralLeadingTokens(t *testing.T) {
+	change := strings.Replace(addsBOS, `{"Sequence"`, `{"SpecialToken": {"id": "<sop>"}}, {"Sequence"`, 1)
+	change = strings.Replace(change, `[1]}`, `[1]}, "<sop>": {"ids": [7]}`, 1)
+	tok := must(FromFolder(folder(t, files{"tokenizer.json": piecesWith(change)})))
+	for _, tokens := range [][]int32{{9}, {1, 7, 9}} {
+		if got := tok.WithBOS(tokens); !slices.Equal(got, []int32{1, 7, 9}) {
+			t.Errorf("%v became %v", tokens, got)
+		}
+	}
+	_, err := FromFolder(folder(t, files{"tokenizer.json": piecesWith(strings.Replace(change, "[7]", "[5000]", 1))}))
+	wantRefusal(t, err, "adds token 5000")
 }
 
 func TestTokensThatOnlyTheConfigurationAdds(t *testing.T) {
@@ -108,7 +121,7 @@ func TestUnsupportedComponents(t *testing.T) {
 		"not understood":               split("(a", "Isolated"),
 		"exponential":                  split("(a|aa)+(?=b)", "Isolated"),
 		`"RobertaProcessing"`:          `{"post_processor": {"type": "RobertaProcessing"}}`,
-		"more than one leading token":  strings.Replace(addsBOS, `"A"}}`, `"A"}}, {"SpecialToken": {"id": "<s>"}}`, 1),
+		"more than a few leading":      strings.Replace(addsBOS, `"A"}}`, `"A"}}, {"SpecialToken": {"id": "<s>"}}`, 1),
 		"adds token 5000":              strings.Replace(addsBOS, "[1]", "[5000]", 1),
 		`decoder "WordPiece"`:          `{"decoder": {"type": "WordPiece"}}`,
 		"ByteLevel in only one":        `{"decoder": {"type": "ByteLevel"}}`,

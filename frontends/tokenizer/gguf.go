@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 )
@@ -39,6 +40,8 @@ func FromGGUF(meta map[string]any) (*Tokenizer, error) {
 		load = (*Tokenizer).loadByteLevel
 	case "llama":
 		load = (*Tokenizer).loadSentencePiece
+	case "gemma4":
+		load = (*Tokenizer).loadMergedPieces
 	case "none", "no_vocab":
 		return nil, errors.New("the file has no tokenizer; use the GGUF file of a whole language model")
 	case "bert":
@@ -55,7 +58,7 @@ func FromGGUF(meta map[string]any) (*Tokenizer, error) {
 	if err = cmp.Or(keys.err, err); err != nil {
 		return nil, err
 	}
-	t.printed = newPrintTable(spellings, t.model.classes, name == "gpt2")
+	t.printed = t.newPrintTable(spellings, name == "gpt2")
 	return t, nil
 }
 
@@ -89,7 +92,9 @@ func wrongLength(key string, got, want int) error {
 	return fmt.Errorf("%s%s has %d entries for %d tokens; %s", keyPrefix, key, got, want, cureDamaged)
 }
 
-// loadTokens sets what both kinds of vocabulary share, and returns the spelling of each token.
+var phi3Name = regexp.MustCompile(`(?i)phi[- ]?3`)
+
+// loadTokens sets what all kinds of vocabulary share, and returns the spelling of each token.
 func (t *Tokenizer) loadTokens(keys *ggufKeys) ([]string, error) {
 	spellings := get[[]string](keys, "tokens", nil)
 	if len(spellings) == 0 || len(spellings) > maxTokens {
@@ -117,8 +122,7 @@ func (t *Tokenizer) loadTokens(keys *ggufKeys) ([]string, error) {
 
 	// GGUF has no place for rstrip, so Phi-3, whose markers swallow the newline after them, is known by its name.
 	name, _ := keys.meta["general.name"].(string)
-	name = strings.ToLower(name)
-	isPhi3 := strings.Contains(name, "phi-3") || strings.Contains(name, "phi3")
+	isPhi3 := phi3Name.MatchString(name)
 	for id, spelling := range spellings {
 		if class := classes[id]; class == control || class == literal {
 			rstrip := isPhi3 && spelling != "<unk>" && spelling != "<s>" && spelling != "<|endoftext|>"
@@ -136,6 +140,9 @@ func classOf(tokenType int64, spelling string) class {
 	case typeUnknown, typeControl:
 		return control
 	case typeUserDefined:
+		if isTemplateMarker(spelling) {
+			return control
+		}
 		return literal
 	case typeUnused:
 		return unused
@@ -182,14 +189,25 @@ func (t *Tokenizer) loadByteLevel(keys *ggufKeys) error {
 		t.split = append(t.split, splitBy(builtin(pattern), isolated, false))
 	}
 	t.split = append(t.split, spellBytes)
+	t.model.wholeWords = preset.wholeWords
+	t.model.unknown = -1 // converters name the end-of-text token here, and a byte that has no token must not end the text
+	return t.loadMerges(keys)
+}
 
+// loadMergedPieces reads SentencePiece's spellings with a list of merges in place of scores.
+func (t *Tokenizer) loadMergedPieces(keys *ggufKeys) error {
+	t.kind = kindMergedPieces
+	t.addBOS = true // early conversions say otherwise, and the model writes nonsense without it
+	t.split = append(t.split, markSpaces)
+	return t.loadMerges(keys)
+}
+
+func (t *Tokenizer) loadMerges(keys *ggufKeys) error {
 	merges := get[[]string](keys, "merges", nil)
 	if merges == nil {
 		return fmt.Errorf("%smerges is missing; %s", keyPrefix, cureDamaged)
 	}
 	m := t.model
-	m.wholeWords = preset.wholeWords
-	m.unknown = -1 // converters name the end-of-text token here, and a byte that has no token must not end the text
 	m.merges = newMergeTable(t.Size(), len(merges))
 	var joined []byte
 	// Backwards, so that the first of two equal merges counts. One whose result is missing cannot apply.

@@ -51,11 +51,13 @@ func TestGGUFBOS(t *testing.T) {
 	}{
 		{nil, "295 false"},
 		{object{"add_bos_token": true}, "295 true"},
+		{object{"add_bos_token": false, "model": "gemma4"}, "295 true"},
 		{object{"add_bos_token": nil, "pre": "llama-bpe"}, "295 true"},
 		{object{"add_bos_token": true, "bos_token_id": int64(1<<32 - 1)}, "-1 false"},
 		{object{"add_bos_token": nil, "bos_token_id": nil, "model": "llama", "scores": make([]float64, 300)}, "1 true"},
 	} {
-		if got := fmt.Sprint(must(FromGGUF(syntheticWith(c.change))).BOS()); got != c.want {
+		tok := must(FromGGUF(syntheticWith(c.change)))
+		if got := fmt.Sprint(tok.BOS(), tok.WithBOS(nil) != nil); got != c.want {
 			t.Errorf("%v: got %s, want %s", c.change, got, c.want)
 		}
 	}
@@ -64,7 +66,7 @@ func TestGGUFBOS(t *testing.T) {
 func endsOf(tok *Tokenizer) []int32 { return slices.Sorted(maps.Keys(tok.ends)) }
 
 func TestGGUFEnds(t *testing.T) {
-	const n, c = typeNormal, typeControl
+	const n = typeNormal
 	for name, test := range map[string]struct {
 		change object
 		want   []int32
@@ -72,8 +74,6 @@ func TestGGUFEnds(t *testing.T) {
 		"by key": {object{"eos_token_id": int64(1), "eot_token_id": int64(2), "eom_token_id": int64(3)}, []int32{1, 2, 3, 295, 297}},
 		"mistyped marker, HTML tag": {
 			object{"tokens": []string{"a", "<end_of_turn>", "</s>"}, "token_type": []int64{n, n, n}}, []int32{1}},
-		"phi":     {object{"tokens": []string{"a", "<|end|>", "</s>"}, "token_type": []int64{n, c, c}}, []int32{1, 2}},
-		"gpt-oss": {object{"tokens": []string{"<|return|>", "<|end|>", "<|call|>"}, "token_type": []int64{c, c, c}}, []int32{0, 2}},
 	} {
 		if got := endsOf(must(FromGGUF(syntheticWith(test.change)))); !slices.Equal(got, test.want) {
 			t.Errorf("%s: got %v, want %v", name, got, test.want)
@@ -82,10 +82,12 @@ func TestGGUFEnds(t *testing.T) {
 }
 
 func TestPhi3MarkersSwallowWhiteSpace(t *testing.T) {
-	meta := Synthetic(300)
-	meta["general.name"] = "Phi-3 Mini"
-	tok := must(FromGGUF(meta))
-	if got := decode(tok, tok.Encode("a<|im_end|>\n b<|endoftext|> c", true)); got != "ab c" {
-		t.Errorf("got %q", got)
+	for name, want := range map[string]string{"Phi-3 Mini": "ab c", "Phi 3.5 Mini Instruct": "ab c", "Phi 4": "a\n b c"} {
+		meta := Synthetic(300)
+		meta["general.name"] = name
+		tok := must(FromGGUF(meta))
+		if got := decode(tok, tok.Encode("a<|im_end|>\n b<|endoftext|> c", true)); got != want {
+			t.Errorf("%s: got %q, want %q", name, got, want)
+		}
 	}
 }

@@ -8,38 +8,67 @@ type preset struct {
 }
 
 var presets = map[string]preset{
-	"default":          {patterns: []string{`[\p{P}$+<=>^~|]+`, gpt2Words, `\p{N}+`, `[0-9]{3}`}},
+	"a.x-4.0":          {patterns: []string{gpt2Words}},
+	"bailingmoe":       {patterns: []string{bailingWords}},
+	"bailingmoe2":      {patterns: []string{bailingWords}},
+	"bloom":            {patterns: []string{bloomWords}},
+	"chatglm-bpe":      {patterns: []string{llama3Words}},
+	"codeshell":        {patterns: []string{`\p{N}`, gpt2Words}},
 	"command-r":        {patterns: []string{`\p{N}`, gpt2Words}},
 	"dbrx":             {patterns: []string{llama3Words}},
 	"deepseek-coder":   {patterns: []string{`[\r\n]`, `\s?\p{L}+`, `\s?\p{P}+`, deepseekAsian, `\p{N}`}},
 	"deepseek-llm":     {patterns: []string{`[\r\n]`, `\s?[` + deepseekCased + `]+`, deepseekMarks, finalSpace, deepseekAsian, `\p{N}+`}},
 	"deepseek-r1-qwen": {patterns: []string{qwen2Words}},
-	"deepseek-v3":      {patterns: []string{`\p{N}{1,3}`, `[\u4E00-\u9FA5\u3040-\u30FF]+`, deepseek3Words}},
+	"deepseek-v3":      {patterns: []string{`\p{N}{1,3}`, deepseek3Asian, deepseek3Words}},
+	"default":          {patterns: []string{`[\p{P}$+<=>^~|]+`, gpt2Words, `\p{N}+`, `[0-9]{3}`}},
 	"exaone":           {patterns: []string{`\p{N}`, gpt2Words}},
+	"exaone-moe":       {patterns: []string{exaoneWords}},
 	"exaone4":          {patterns: []string{gpt2Words}},
 	"falcon":           {patterns: []string{`[\p{P}$+<=>^~|\x60]+`, gpt2Words, `[0-9]{3}`}},
+	"falcon-h1":        {patterns: []string{llama3Words}, wholeWords: true, addBOS: true},
 	"falcon3":          {patterns: []string{llama3Words}, wholeWords: true, addBOS: true},
+	"gigachat":         {patterns: []string{gpt2Words}},
 	"glm4":             {patterns: []string{llama3Words}, wholeWords: true},
 	"gpt-2":            {patterns: []string{gpt2Words}},
 	"gpt-4o":           {patterns: []string{gpt4oWords}},
+	"gpt3-finnish":     {patterns: []string{bloomWords}},
 	"granite-docling":  {patterns: []string{gpt2Words}},
+	"grok-2":           {patterns: []string{qwen2Words}},
+	"hunyuan":          {patterns: []string{qwen2Words}},
+	"hunyuan-dense":    {patterns: []string{`\p{N}{1,3}`, deepseek3Asian, deepseek3Words}},
+	"jais":             {patterns: []string{gpt2Words}},
+	"joyai-llm":        {patterns: []string{`\p{N}{1,3}`, deepseek3Asian, deepseek3Words}},
+	"kanana2":          {patterns: []string{gpt4oWords}},
+	"kormo":            {patterns: []string{qwen2Words}},
 	"lfm2":             {patterns: []string{llama3Words}, wholeWords: true, addBOS: true},
+	"llada-moe":        {patterns: []string{bailingWords}},
 	"llama-bpe":        {patterns: []string{llama3Words}, wholeWords: true, addBOS: true},
 	"llama-v3":         {patterns: []string{llama3Words}, wholeWords: true, addBOS: true},
 	"llama3":           {patterns: []string{llama3Words}, wholeWords: true, addBOS: true},
 	"llama4":           {patterns: []string{gpt4oWords}},
+	"megrez":           {patterns: []string{qwen2Words}},
+	"mellum":           {patterns: []string{gpt2Words}},
+	"midm-2.0":         {patterns: []string{llama3Words}, wholeWords: true, addBOS: true},
+	"minerva-7b":       {patterns: []string{`\p{N}`, gpt2Words}},
 	"minicpm5":         {patterns: []string{`\p{N}{1,3}`, llama3Words}, wholeWords: true},
+	"minimax-m2":       {patterns: []string{gpt4oWords}},
 	"mpt":              {patterns: []string{gpt2Words}},
 	"olmo":             {patterns: []string{gpt2Words}},
 	"phi-2":            {patterns: []string{gpt2Words}},
+	"pixtral":          {patterns: []string{tekkenWords}, wholeWords: true, addBOS: true},
+	"poro-chat":        {patterns: []string{bloomWords}},
 	"qwen2":            {patterns: []string{qwen2Words}},
 	"qwen35":           {patterns: []string{qwen35Words}},
 	"refact":           {patterns: []string{`\p{N}`, gpt2Words}},
+	"seed-coder":       {patterns: []string{seedWords}},
 	"smaug-bpe":        {patterns: []string{llama3Words}},
 	"smollm":           {patterns: []string{`\p{N}`, gpt2Words}},
+	"solar-open":       {patterns: []string{qwen2Words}},
 	"stablelm2":        {patterns: []string{qwen2Words}},
 	"starcoder":        {patterns: []string{`\p{N}`, gpt2Words}},
 	"tekken":           {patterns: []string{tekkenWords}, wholeWords: true, addBOS: true},
+	"trillion":         {patterns: []string{gpt2Words}},
+	"viking":           {patterns: []string{bloomWords, `\p{N}`}},
 }
 
 // The patterns are those that the models were trained with.
@@ -55,6 +84,11 @@ const (
 	qwen2Words  = contraction + `|` + lead + `\p{L}+|\p{N}| ?[^\s\p{L}\p{N}]+[\r\n]*|` + blanks
 	qwen35Words = contraction + `|` + lead + `[\p{L}\p{M}]+|\p{N}| ?[^\s\p{L}\p{M}\p{N}]+[\r\n]*|` + blanks
 
+	seedWords    = contraction + `|` + lead + `\p{L}+|\p{N}| ?[^\s\p{L}\p{N}\r\n]+|` + blanks
+	bailingWords = contraction + `|` + lead + `\p{L}+|\p{N}| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]|\s+(?!\S)|\s+`
+	exaoneWords  = contraction + `|` + lead + `(?:\p{L}\p{M}*(?: \p{L}\p{M}*)*)+|\p{N}| ?[^\s\p{L}\p{N}]+[\r\n/]?|\s*[\r\n]|\s+(?!\S)|\s+`
+	bloomWords   = ` ?[^(\s|.,!?…。，、।۔،)]+`
+
 	endsLower   = lead + upper + `*` + lower + `+`
 	startsUpper = lead + upper + `+` + lower + `*`
 	tekkenWords = endsLower + `|` + startsUpper + `|\p{N}| ?[^\s\p{L}\p{N}]+[\r\n/]*|` + blanks
@@ -62,6 +96,7 @@ const (
 
 	asciiMarks     = `!-/:-@\[-\x60{-~`
 	deepseek3Words = `[` + asciiMarks + `][A-Za-z]+|[^\r\n\p{L}\p{P}\p{S}]?[\p{L}\p{M}]+| ?[\p{P}\p{S}]+[\r\n]*|` + blanks
+	deepseek3Asian = `[\u4E00-\u9FA5\u3040-\u30FF]+`
 	deepseekAsian  = `[\u0800-\u9FA5\uAC00-\uD7FF]+`
 	deepseekMarks  = `\s?[!-/:-~\uFF01-\uFF0F\uFF1A-\uFF5E\u2018-\u201F\u3000-\u3002]+`
 

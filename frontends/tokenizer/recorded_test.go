@@ -21,8 +21,9 @@ type (
 type recording struct {
 	Base           string // "bytes" or "pieces"
 	Change         object // to the base's tokenizer.json
-	Pre            string
+	Model, Pre     string // in a GGUF file
 	SpacePrefix    bool
+	WithinLines    bool // the merges of a newline with other text are left out
 	Special, Plain []int32
 }
 
@@ -82,15 +83,20 @@ func ggufMeta(r recording) object {
 		}
 	}
 	meta := object{keyPrefix + "tokens": tokens, keyPrefix + "token_type": types}
-	if r.Base == "pieces" {
-		maps.Copy(meta, object{keyPrefix + "model": "llama", keyPrefix + "scores": scores, keyPrefix + "add_space_prefix": r.SpacePrefix})
+	if meta[keyPrefix+"model"] = r.Model; r.Model == "llama" {
+		maps.Copy(meta, object{keyPrefix + "scores": scores, keyPrefix + "add_space_prefix": r.SpacePrefix})
 		return meta
 	}
 	var merges []string
 	for _, pair := range model["merges"].([]any) {
-		merges = append(merges, pair.([]any)[0].(string)+" "+pair.([]any)[1].(string))
+		if halves, ok := pair.([]any); ok {
+			pair = halves[0].(string) + " " + halves[1].(string)
+		}
+		if merge := pair.(string); !r.WithinLines || !strings.Contains(merge, "\n") || strings.Trim(merge, " \n") == "" {
+			merges = append(merges, merge)
+		}
 	}
-	maps.Copy(meta, object{keyPrefix + "model": "gpt2", keyPrefix + "pre": r.Pre, keyPrefix + "merges": merges})
+	maps.Copy(meta, object{keyPrefix + "pre": r.Pre, keyPrefix + "merges": merges})
 	return meta
 }
 

@@ -8,11 +8,14 @@ package tokenizer
 
 import (
 	"maps"
+	"slices"
 	"sort"
 )
 
 // maxTokens is eight times the largest published vocabulary.
 const maxTokens = 1 << 21
+
+const kindMergedPieces = "SentencePiece-style BPE"
 
 // A class says how a token arises from text and how it prints.
 type class uint8
@@ -20,7 +23,7 @@ type class uint8
 const (
 	unused   class = iota // fills a gap among the ids, and prints nothing
 	normal                // made by merging
-	control               // matched whole if the caller allows it, and prints nothing
+	control               // matched whole if the caller allows it, and prints nothing unless it is one of replyMarkers
 	literal               // always matched whole, such as <think>
 	fallback              // one byte, spelled <0x41>, of a character that has no token
 )
@@ -38,6 +41,7 @@ type Tokenizer struct {
 
 	bos      int32
 	addBOS   bool
+	afterBOS []int32 // GLM starts a sequence with two tokens
 	ends     map[int32]bool
 	template string
 	vars     map[string]string
@@ -96,8 +100,16 @@ func overlaps(ranges [][2]int, start, end int) bool {
 	return false
 }
 
-// BOS returns the token that begins a sequence, or -1 if there is none, and whether a raw prompt should start with it.
-func (t *Tokenizer) BOS() (id int32, add bool) { return t.bos, t.addBOS && t.bos >= 0 }
+// BOS returns the token that begins a sequence, or -1 if there is none.
+func (t *Tokenizer) BOS() int32 { return t.bos }
+
+// WithBOS starts tokens with exactly one BOS if the model wants it, whether or not the text wrote one.
+func (t *Tokenizer) WithBOS(tokens []int32) []int32 {
+	if !t.addBOS || t.bos < 0 || len(tokens) > 0 && tokens[0] == t.bos {
+		return tokens
+	}
+	return slices.Concat([]int32{t.bos}, t.afterBOS, tokens)
+}
 
 // IsEnd reports whether id ends generation.
 func (t *Tokenizer) IsEnd(id int32) bool { return t.ends[id] }

@@ -33,13 +33,14 @@ func printed(tok *Tokenizer, ids []int32) string {
 func lossless(t *testing.T) map[string]*Tokenizer {
 	all := map[string]*Tokenizer{
 		"synthetic":     must(FromGGUF(Synthetic(2000))),
-		"SentencePiece": must(FromGGUF(ggufMeta(recording{Base: "pieces"}))),
+		"SentencePiece": must(FromGGUF(ggufMeta(recording{Base: "pieces", Model: "llama"}))),
+		"gemma4":        must(FromGGUF(ggufMeta(recording{Base: "pieces", Model: "gemma4"}))),
 	}
 	for _, base := range []string{"bytes", "pieces"} {
 		all[base] = must(FromFolder(folder(t, files{"tokenizer.json": tokenizerJSON(base, nil)})))
 	}
 	for _, pre := range []string{"default", "deepseek-llm", "deepseek-v3", "gpt-4o", "llama3"} {
-		all[pre] = must(FromGGUF(ggufMeta(recording{Base: "bytes", Pre: pre})))
+		all[pre] = must(FromGGUF(ggufMeta(recording{Base: "bytes", Model: "gpt2", Pre: pre})))
 	}
 	return all
 }

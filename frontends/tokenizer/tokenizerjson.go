@@ -153,7 +153,7 @@ func (file *tokenizerFile) build(markers []string) (*Tokenizer, []string, error)
 	if err := file.Model.check(); err != nil {
 		return nil, nil, err
 	}
-	t := &Tokenizer{kind: "SentencePiece-style BPE", bos: -1}
+	t := &Tokenizer{kind: kindMergedPieces, bos: -1}
 	byteLevel, err := t.loadPipelines(file)
 	if err != nil {
 		return nil, nil, err
@@ -191,11 +191,11 @@ func (file *tokenizerFile) build(markers []string) (*Tokenizer, []string, error)
 			return nil, nil, err
 		}
 	}
-	t.printed = newPrintTable(spellings, classes, byteLevel)
+	t.printed = t.newPrintTable(spellings, byteLevel)
 	return t, spellings, nil
 }
 
-// makeControl turns the tokens with these texts into special added tokens.
+// makeControl turns the tokens with these texts, and the markers of templates, into special added tokens.
 func (file *tokenizerFile) makeControl(texts []string, ids map[string]int32) {
 	for _, text := range texts {
 		if id, ok := ids[text]; ok { // in front, so that an entry of the file keeps its flags
@@ -204,7 +204,7 @@ func (file *tokenizerFile) makeControl(texts []string, ids map[string]int32) {
 	}
 	for i := range file.AddedTokens {
 		entry := &file.AddedTokens[i]
-		entry.Special = entry.Special || slices.Contains(texts, entry.Content)
+		entry.Special = entry.Special || slices.Contains(texts, entry.Content) || isTemplateMarker(entry.Content)
 	}
 }
 

@@ -41,8 +41,8 @@ func (m *Model) encode(req Request) (p prompt, err error) {
 	if len(req.Messages) > 0 {
 		p.tokens, err = m.render(req.Messages, true)
 	} else {
-		p.tokens = m.withBOS(m.tokenizer.Encode(req.Prompt, true))
-		if bos, _ := m.tokenizer.BOS(); len(p.tokens) == 0 && bos >= 0 {
+		p.tokens = m.tokenizer.WithBOS(m.tokenizer.Encode(req.Prompt, true))
+		if bos := m.tokenizer.BOS(); len(p.tokens) == 0 && bos >= 0 {
 			p.tokens = []int32{bos}
 		}
 	}
@@ -87,13 +87,5 @@ func (m *Model) render(messages []Message, openReply bool) ([]int32, error) {
 	if err != nil {
 		return nil, err
 	}
-	return m.withBOS(m.tokenizer.EncodeMarked(rendered.Text, rendered.Plain)), nil
-}
-
-// withBOS starts tokens with exactly one BOS if the model wants it, whether or not the text wrote one.
-func (m *Model) withBOS(tokens []int32) []int32 {
-	if bos, add := m.tokenizer.BOS(); add && (len(tokens) == 0 || tokens[0] != bos) {
-		return slices.Insert(tokens, 0, bos)
-	}
-	return tokens
+	return m.tokenizer.WithBOS(m.tokenizer.EncodeMarked(rendered.Text, rendered.Plain)), nil
 }

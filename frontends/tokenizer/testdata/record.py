@@ -97,18 +97,20 @@ def from_tokenizers(base, change):
     return {"base": base, "change": change, "special": special, "plain": tokenizer.encode(TEXT, add_special_tokens=False).ids}
 
 
-def from_llama_cpp(base, name=None, space_prefix=None):
+def from_llama_cpp(base, kind, name=None, space_prefix=None):
     model = BASES[base]["model"]
     tokens = sorted(model["vocab"], key=model["vocab"].get)
     tokens += [] if "<think>" in tokens else ["<think>"]
     with tempfile.NamedTemporaryFile(suffix=".gguf") as file:
         out = gguf.GGUFWriter(file.name, "llama")
-        out.add_tokenizer_model("gpt2" if name else "llama")
+        out.add_tokenizer_model(kind)
         out.add_token_list(tokens)
         out.add_token_types([3 if t in CONTROL else 4 if t == "<think>" else 6 if re.fullmatch("<0x..>", t) else 1 for t in tokens])
         if name:
             out.add_tokenizer_pre(name)
             out.add_token_merges([" ".join(m) for m in model["merges"]])
+        elif kind == "gemma4":  # llama.cpp never merges a newline with other text
+            out.add_token_merges([m for m in model["merges"] if "\n" not in m or not m.strip(" \n")])
         else:
             out.add_token_scores([-float(i) for i in range(len(tokens))])
             out.add_add_space_prefix(space_prefix)
@@ -117,7 +119,8 @@ def from_llama_cpp(base, name=None, space_prefix=None):
         out.close()
         command = ["llama-tokenize", "-m", file.name, "--stdin", "--ids", "--no-bos", "--no-escape", "--log-disable"]
         ids = json.loads(subprocess.run(command, input=TEXT.encode(), capture_output=True, check=True).stdout)
-    return {"base": base, "pre": name, "spacePrefix": space_prefix, "special": ids}
+    settings = {"pre": name, "spacePrefix": space_prefix, "withinLines": kind == "gemma4"}
+    return {"base": base, "model": kind, "special": ids} | {k: v for k, v in settings.items() if v}
 
 
 # llama.cpp b9222 lacks minicpm5 and only approximates the others, so these use the patterns of the models' tokenizer.json.
@@ -127,18 +130,22 @@ GPT4O = (
     r"\p{N}{1,3}| ?[^\s\p{L}\p{N}]+[\r\n/]*|\s*[\r\n]+|\s+(?!\S)|\s+"
 )
 MINICPM5 = r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}+| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+"
+TEKKEN = GPT4O.replace("(?i:'s|'t|'re|'ve|'m|'ll|'d)?", "").replace("{1,3}", "")
 ORIGINALS = {
+    "kanana2": [GPT4O],
+    "minimax-m2": [GPT4O],
     "gpt-4o": [GPT4O],
     "llama4": [GPT4O],
-    "tekken": [GPT4O.replace("(?i:'s|'t|'re|'ve|'m|'ll|'d)?", "").replace("{1,3}", "")],
+    "tekken": [TEKKEN],
+    "pixtral": [TEKKEN],
     "minicpm5": [r"\p{N}{1,3}", MINICPM5],
 }
 
 
 def from_patterns(name):
     splits = [step("Split", pattern={"Regex": p}, behavior="Isolated", invert=False) for p in ORIGINALS[name]]
-    change = pre(*splits, byte_level()) | {"model": {"ignore_merges": name in ["tekken", "minicpm5"]}}
-    return {"base": "bytes", "pre": name, "special": from_tokenizers("bytes", change)["special"]}
+    change = pre(*splits, byte_level()) | {"model": {"ignore_merges": name in ["tekken", "pixtral", "minicpm5"]}}
+    return {"base": "bytes", "model": "gpt2", "pre": name, "special": from_tokenizers("bytes", change)["special"]}
 
 
 def write(path, entries):
@@ -152,6 +159,7 @@ write("vocabularies.json", {"text": TEXT} | BASES)
 write("folder.json", {name: from_tokenizers(*variant) for name, variant in VARIANTS.items()})
 write(
     "gguf.json",
-    {name: from_patterns(name) if name in ORIGINALS else from_llama_cpp("bytes", name) for name in presets}
-    | {f"SentencePiece, prefix {flag}": from_llama_cpp("pieces", space_prefix=flag) for flag in [True, False]},
+    {name: from_patterns(name) if name in ORIGINALS else from_llama_cpp("bytes", "gpt2", name) for name in presets}
+    | {f"SentencePiece, prefix {flag}": from_llama_cpp("pieces", "llama", space_prefix=flag) for flag in [True, False]}
+    | {"gemma4": from_llama_cpp("pieces", "gemma4")},
 )
