@@ -74,8 +74,8 @@ func Compile(p *ir.Program, bind ir.Binding, target Target) *Compiled {
 	}
 	for _, b := range p.Bodies() {
 		g := &bodyGen{Compiled: c, target: target, users: b.Users(), histories: map[*ir.Value]int{}, routes: map[*ir.Value]int{}, offsets: map[constantKey]int{}}
-		for _, n := range b.Nodes {
-			g.step(n)
+		for i, n := range b.Nodes {
+			g.step(n, i)
 		}
 		c.Bodies, c.matrices, c.constants = append(c.Bodies, g.body), append(c.matrices, g.weights), append(c.constants, g.fixed)
 	}
@@ -129,11 +129,11 @@ func (g *bodyGen) constant(v *ir.Value, order ir.Axes) int {
 	return g.offsets[key]
 }
 
-func (g *bodyGen) step(n *ir.Node) {
+func (g *bodyGen) step(n *ir.Node, index int) {
 	if n.Fixed() || n.Op == ir.Slice {
 		return
 	}
-	s := program.Step{}
+	s := program.Step{Node: index}
 	for _, v := range n.Results {
 		s.Out, s.Asked = append(s.Out, v.Offset), v.Rows == ir.Asked
 	}

@@ -18,6 +18,7 @@ type data = []uint32
 type Evaluator struct {
 	program *Program
 	bind    Binding
+	pause   func(*Node) bool // for Lockstep: called after each step, and false stops
 
 	token, pos int32
 	layer      int
@@ -110,9 +111,14 @@ func (e *Evaluator) assign(values []*Value, with []data) {
 }
 
 func (e *Evaluator) run(b *Body) ([]data, error) {
-	for n := range Leaves(b.Nodes...) {
-		if err := e.node(n); err != nil {
-			return nil, err
+	for _, step := range b.Nodes {
+		for n := range Leaves(step) {
+			if err := e.node(n); err != nil {
+				return nil, err
+			}
+		}
+		if e.pause != nil && !e.pause(step) {
+			return nil, errStopped
 		}
 	}
 	return e.each(b.Yield), nil

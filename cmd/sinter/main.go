@@ -27,6 +27,7 @@ type commands struct {
 	Env      envCmd      `cmd:"" help:"Describe this machine."`
 	Bench    benchCmd    `cmd:"" help:"Measure tokens a second."`
 	Logits   logitsCmd   `cmd:"" help:"Write the logits of every position."`
+	Check    checkCmd    `cmd:"" help:"Compare a backend with the IR's evaluator, and name the first op that is off."`
 	Tokenize tokenizeCmd `cmd:"" help:"Turn standard input into token ids."`
 	Template templateCmd `cmd:"" help:"Render a chat template with the JSON variables on standard input."`
 	IR       irCmd       `cmd:"" name:"ir" help:"Print a model's IR, or what a pass does to it."`

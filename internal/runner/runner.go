@@ -52,6 +52,7 @@ type Config struct {
 type Runner struct {
 	device.Executable
 	Pool       *state.Pool
+	Graph      *dsl.Model // after the passes
 	Kernels    string
 	Threads    int
 	Context    int
@@ -131,7 +132,7 @@ func Load(m *model.Model, c Config) (*Runner, error) {
 		return nil, err
 	}
 	footprint := cpu.Measure(&compiled.Table, compiled)
-	r := &Runner{Threads: cmp.Or(c.Threads, defaultThreads), Vocab: compiled.Vocab, StepTokens: compiled.StepTokens}
+	r := &Runner{Graph: lowered, Threads: cmp.Or(c.Threads, defaultThreads), Vocab: compiled.Vocab, StepTokens: compiled.StepTokens}
 	if r.Context, err = fitContext(c, lowered.Context, compiled.MaxPositions, footprint); err != nil {
 		return nil, fmt.Errorf("%s: %w", m.Name, err)
 	}

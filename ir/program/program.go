@@ -70,6 +70,7 @@ const (
 // Step is one parallel region: all workers finish it before the next starts.
 type Step struct {
 	Kind  StepKind
+	Node  int  // the one that it computes, among those of its body in the graph
 	Asked bool // it runs over the asked rows, not the tokens
 
 	In       int // offsets in a row

@@ -30,6 +30,8 @@ type Executable struct {
 	pool    *pool
 	memory  mappings
 
+	observer func(body, layer, node int) // nil but in a check
+
 	layers        []layer // the main body first
 	tokens, asked int     // the arenas
 	slots, pages  []int   // their addresses by number; 0 until first used
@@ -229,6 +231,9 @@ func (e *Executable) runLayer(l *layer) {
 			for k := range e.layers[1:] {
 				e.runLayer(&e.layers[1+k])
 			}
+		}
+		if e.observer != nil && rows > 0 {
+			e.observer(l.body, l.number, s.Node)
 		}
 	}
 }
