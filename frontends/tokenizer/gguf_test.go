@@ -91,3 +91,13 @@ func TestPhi3MarkersSwallowWhiteSpace(t *testing.T) {
 		}
 	}
 }
+
+// SmolLM3 is converted as smaug-bpe, and has words such as " Việt" that no merge makes.
+func TestWholeWordsThatNoMergeMakes(t *testing.T) {
+	for pre, want := range map[string][]int32{"smaug-bpe": {2}, "pixtral": {2}, "qwen2": {0, 1}} {
+		tok := must(FromGGUF(syntheticWith(object{"pre": pre, "tokens": []string{"a", "b", "ab"}, "token_type": nil, "merges": []string{}})))
+		if got := tok.Encode("ab", false); !slices.Equal(got, want) {
+			t.Errorf("%s: got %v, want %v", pre, got, want)
+		}
+	}
+}

@@ -61,7 +61,7 @@ var presets = map[string]preset{
 	"qwen35":           {patterns: []string{qwen35Words}},
 	"refact":           {patterns: []string{`\p{N}`, gpt2Words}},
 	"seed-coder":       {patterns: []string{seedWords}},
-	"smaug-bpe":        {patterns: []string{llama3Words}},
+	"smaug-bpe":        {patterns: []string{llama3Words}, wholeWords: true},
 	"smollm":           {patterns: []string{`\p{N}`, gpt2Words}},
 	"solar-open":       {patterns: []string{qwen2Words}},
 	"stablelm2":        {patterns: []string{qwen2Words}},
