@@ -49,8 +49,8 @@ func open(t *testing.T, path string, o Options) *Model {
 	return m
 }
 
-// tinyWith copies tiny with some of its metadata replaced.
-func tinyWith(t *testing.T, meta map[string]any) string {
+// tinyContent returns what it takes to write tiny again.
+func tinyContent(t *testing.T) (map[string]any, []gguf.Entry) {
 	t.Helper()
 	library := testkit.Library(t, "")
 	header, err := testkit.Open(t, library, tiny).Header()
@@ -66,9 +66,16 @@ func tinyWith(t *testing.T, meta map[string]any) string {
 			},
 		})
 	}
-	maps.Copy(header.Meta, meta)
+	return header.Meta, entries
+}
+
+// tinyWith copies tiny with some of its metadata replaced.
+func tinyWith(t *testing.T, change map[string]any) string {
+	t.Helper()
+	meta, entries := tinyContent(t)
+	maps.Copy(meta, change)
 	path := filepath.Join(t.TempDir(), "changed.gguf")
-	testkit.Check(t, atomicfile.Write(path, func(w io.Writer) error { return gguf.Write(w, header.Meta, entries) }))
+	testkit.Check(t, atomicfile.Write(path, func(w io.Writer) error { return gguf.Write(w, meta, entries) }))
 	return path
 }
 
