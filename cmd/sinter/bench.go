@@ -15,7 +15,7 @@ import (
 )
 
 type benchCmd struct {
-	Model  string `arg:"" help:"A GGUF file, a safetensors folder, or owner/name[:QUANT] on Hugging Face."`
+	Model  string `arg:"" help:"A GGUF file, a safetensors folder, a catalog name, or owner/name[:QUANT] on Hugging Face."`
 	JSON   bool   `name:"json" help:"Print JSON."`
 	Prompt int    `default:"512" help:"Tokens in each prompt; 0 skips the phase."`
 	Gen    int    `default:"64" help:"Tokens to generate; 0 skips the phase."`

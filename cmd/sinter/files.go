@@ -10,7 +10,7 @@ import (
 )
 
 type pullCmd struct {
-	Model string `arg:"" help:"A Hugging Face repository or its URL, with an optional :QUANT."`
+	Model string `arg:"" help:"A catalog name, or a Hugging Face repository or its URL, with an optional :QUANT."`
 
 	archFlag `embed:""`
 }

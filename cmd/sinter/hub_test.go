@@ -33,7 +33,7 @@ func serveHub(root string) *httptest.Server {
 		})
 	}
 	commit := strings.Repeat("c", 40)
-	handle("/api/models/{owner}/{name}/revision/main", func(w http.ResponseWriter, _ *http.Request, _ map[string][]byte) {
+	handle("/api/models/{owner}/{name}/revision/{revision}", func(w http.ResponseWriter, _ *http.Request, _ map[string][]byte) {
 		_ = json.NewEncoder(w).Encode(map[string]string{"sha": commit})
 	})
 	handle("/api/models/{owner}/{name}/tree/"+commit, func(w http.ResponseWriter, _ *http.Request, files map[string][]byte) {

@@ -14,7 +14,7 @@ import (
 )
 
 type logitsCmd struct {
-	Model  string `arg:"" help:"A GGUF file, a safetensors folder, or owner/name[:QUANT] on Hugging Face."`
+	Model  string `arg:"" help:"A GGUF file, a safetensors folder, a catalog name, or owner/name[:QUANT] on Hugging Face."`
 	Tokens string `required:"" placeholder:"1,2,3" help:"The token ids."`
 	Out    string `required:"" placeholder:"F" help:"The file to write: little-endian float32, tokens by vocabulary."`
 	Batch  *int   `placeholder:"N" help:"Tokens in a step (default: 32). No bit depends on it."`

@@ -23,6 +23,7 @@ type commands struct {
 
 	Run      runCmd      `cmd:"" help:"Answer a prompt, or chat."`
 	Pull     pullCmd     `cmd:"" help:"Download a model from Hugging Face, and print its path."`
+	Models   modelsCmd   `cmd:"" help:"List the catalog's names, and the models that are downloaded."`
 	Inspect  inspectCmd  `cmd:"" help:"Describe a model from its header, or say why it would not run."`
 	Env      envCmd      `cmd:"" help:"Describe this machine."`
 	Bench    benchCmd    `cmd:"" help:"Measure tokens a second."`
@@ -36,10 +37,10 @@ type commands struct {
 
 const description = `A compiler and runtime for language models.
 
-A model is a GGUF file, a folder of safetensors, a Hugging Face repository (owner/name[:QUANT]),
-or, for ir, inspect and synth, a shape with no weights (shape:NAME:TYPE). For example:
+A model is a GGUF file, a folder of safetensors, a name that sinter models lists, a Hugging Face repository
+(owner/name[:QUANT]), or, for ir, inspect and synth, a shape with no weights (shape:NAME:TYPE). For example:
 
-    sinter run HuggingFaceTB/SmolLM2-135M-Instruct "Why is the sky blue?"`
+    sinter run smollm2-135m "Why is the sky blue?"`
 
 func main() {
 	if err := execute(os.Args[1:]); err != nil {

@@ -14,7 +14,7 @@ import (
 const maxInputBytes = 64 << 20
 
 type runCmd struct {
-	Model  string  `arg:"" help:"A GGUF file, a safetensors folder, or owner/name[:QUANT] on Hugging Face."`
+	Model  string  `arg:"" help:"A GGUF file, a safetensors folder, a catalog name, or owner/name[:QUANT] on Hugging Face."`
 	Prompt *string `arg:"" optional:"" help:"What to answer; - reads standard input. Without it, chat."`
 
 	Raw       bool   `help:"Skip the chat template, and continue the text."`

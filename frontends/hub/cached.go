@@ -3,6 +3,7 @@ package hub
 import (
 	"cmp"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -25,23 +26,28 @@ func (c *Client) Cached(ref Ref) (path string, ok bool) {
 	if !listed {
 		s.files = s.scan()
 	}
-	names := s.files.names()
+	names := c.Pins.among(s.files)
 	model, err := choose(names, ref)
 	// Without a listing, a file that is missing may or may not be on the hub. If that could change the answer,
 	// one Pull settles it; offline, what is here has to do.
-	if err != nil || !listed && !c.offline && !s.isCertain(model, ref) {
+	if err != nil || c.Pins == nil && !listed && !c.offline && !s.isCertain(model, ref) {
 		return "", false
 	}
-	path, needed := s.path(""), model.gguf
-	if model.gguf != nil {
-		path = s.path(model.gguf[0])
-	} else if needed, err = weightsOf(names, s.path(indexFile)); err != nil {
-		return "", false
-	}
-	if !s.holds(needed...) || !s.holds(model.companions...) {
+	path, _, ok = s.whole(model, names)
+	if !ok || !c.Pins.match(s, slices.Collect(maps.Keys(c.Pins))...) {
 		return "", false
 	}
 	return path, true
+}
+
+// whole returns the path and the files of a model that was chosen among names, if all of them are on disk.
+func (s snapshot) whole(model choice, names []string) (path string, files []string, ok bool) {
+	if model.gguf != nil {
+		return s.path(model.gguf[0]), model.gguf, s.holds(model.gguf...)
+	}
+	weights, err := weightsOf(names, s.path(indexFile))
+	files = slices.Concat(weights, model.companions)
+	return s.path(""), files, err == nil && s.holds(files...)
 }
 
 // scan lists the files that are in the snapshot.

@@ -45,7 +45,7 @@ func choose(names []string, ref Ref) (choice, error) {
 	var ggufs []string
 	for _, name := range names {
 		inPath := ref.Path == "" || name == ref.Path || strings.HasPrefix(name, ref.Path+"/")
-		if inPath && isGGUF(name) && !sidecarPattern.MatchString(path.Base(name)) {
+		if inPath && isModelGGUF(name) {
 			ggufs = append(ggufs, name)
 		}
 	}
@@ -77,6 +77,10 @@ func choose(names []string, ref Ref) (choice, error) {
 }
 
 func isGGUF(name string) bool { return strings.EqualFold(path.Ext(name), ".gguf") }
+
+func isModelGGUF(name string) bool {
+	return isGGUF(name) && !sidecarPattern.MatchString(path.Base(name))
+}
 
 // withTag returns the first name in which a dot or a dash follows tag. A name whose whole tag it is comes
 // first, so that F16 does not pick BF16.

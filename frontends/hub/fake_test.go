@@ -35,6 +35,7 @@ type fakeHub struct {
 	t        *testing.T
 	api, cdn *httptest.Server
 	files    map[string]string
+	pins     Pins // for its clients
 
 	// intercept may answer a request to either server itself, and reports whether it did.
 	intercept func(http.ResponseWriter, *http.Request) bool
@@ -161,7 +162,7 @@ func (h *fakeHub) serveFile(w http.ResponseWriter, r *http.Request) {
 // client is FromEnv without the pauses between attempts.
 func (h *fakeHub) client() *Client {
 	c := FromEnv()
-	c.remote.backoff = 0
+	c.remote.backoff, c.Pins = 0, h.pins
 	return c
 }
 

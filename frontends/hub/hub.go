@@ -36,6 +36,8 @@ type Progress func(file string, done, total int64)
 type Client struct {
 	// Check, if set, is shown a safetensors snapshot when all but its weights are there. Its error ends the pull.
 	Check func(dir string) error
+	// Pins, if set, are the only files that Pull and Cached use. Each is checked at the hub, and on disk at every call.
+	Pins Pins
 
 	cacheDir string
 	offline  bool
@@ -88,12 +90,12 @@ func (c *Client) Pull(ctx context.Context, ref Ref, progress Progress) (path str
 		if path, ok := c.Cached(ref); ok {
 			return path, nil
 		}
-		return "", fmt.Errorf("%s is not in %s, and HF_HUB_OFFLINE is set; unset it to download the model", ref, c.cacheDir)
+		return "", fmt.Errorf("%s is not whole in %s, and HF_HUB_OFFLINE is set; unset it to download the model", ref, c.cacheDir)
 	}
 	if progress == nil {
 		progress = func(string, int64, int64) {}
 	}
-	p := &pull{remote: &c.remote, repo: ref.Repo, check: c.Check, progress: progress}
+	p := &pull{remote: &c.remote, repo: ref.Repo, check: c.Check, pins: c.Pins, progress: progress}
 	if path, err = p.run(ctx, c.store(ref), ref); err != nil {
 		return "", fmt.Errorf("%s: %w", ref, err)
 	}

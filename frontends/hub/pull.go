@@ -22,6 +22,7 @@ type pull struct {
 	remote   *remote
 	repo     string
 	check    func(dir string) error
+	pins     Pins
 	progress Progress
 	snapshot snapshot
 }
@@ -36,8 +37,11 @@ func (p *pull) run(ctx context.Context, store store, ref Ref) (path string, err 
 	if err != nil {
 		return "", err
 	}
+	if err := p.pins.checkListing(files); err != nil {
+		return "", err
+	}
 	p.snapshot = snapshot{store, commit, files}
-	model, err := choose(files.names(), ref)
+	model, err := choose(p.pins.among(files), ref)
 	if err != nil {
 		return "", err
 	}
@@ -61,7 +65,7 @@ func (p *pull) fetchSafetensors(ctx context.Context, companions []string) error 
 			return err
 		}
 	}
-	weights, err := weightsOf(p.snapshot.files.names(), p.snapshot.path(indexFile))
+	weights, err := weightsOf(p.pins.among(p.snapshot.files), p.snapshot.path(indexFile))
 	if err != nil {
 		return err
 	}
@@ -97,7 +101,7 @@ func (p *pull) fetchAll(ctx context.Context, names []string) error {
 // fetch puts one file in the snapshot.
 func (p *pull) fetch(ctx context.Context, name string) error {
 	s, file := p.snapshot, p.snapshot.files[name]
-	if s.holds(name) {
+	if s.holds(name) && p.pins.match(s, name) {
 		return nil
 	}
 	digest, err := file.digest()
@@ -121,20 +125,33 @@ func (p *pull) fetch(ctx context.Context, name string) error {
 	if err := waitFor(ctx, lock, d); err != nil {
 		return err
 	}
-	if !s.holds(name) {
-		if !hasSize(d.blob, file.Size) {
-			if err := d.run(ctx); err != nil {
-				return err
-			}
-		}
-		if err := s.link(name, digest); err != nil {
-			return diskError(err)
-		}
+	if err := p.place(ctx, name, d); err != nil {
+		return err
 	}
 	if reported {
 		p.progress(name, file.Size, file.Size)
 	}
 	return nil
+}
+
+// place makes the snapshot hold a file, under its blob's lock. A copy on disk that is not the pinned one is replaced.
+func (p *pull) place(ctx context.Context, name string, d *download) error {
+	s := p.snapshot
+	if !s.holds(name) && hasSize(d.blob, d.entry.Size) {
+		if err := s.link(name, d.digest); err != nil {
+			return diskError(err)
+		}
+	}
+	if s.holds(name) && p.pins.match(s, name) {
+		return nil
+	}
+	if err := d.run(ctx); err != nil {
+		return err
+	}
+	if p.pins != nil && d.digest != p.pins[name] && fileSHA256(d.blob) != p.pins[name] {
+		return p.pins.mismatch(name)
+	}
+	return diskError(s.link(name, d.digest))
 }
 
 func (p *pull) address(name string) string {

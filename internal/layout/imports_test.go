@@ -48,8 +48,9 @@ var mayImport = map[string]string{
 	"runtime/engine": "frontends/chat frontends/tokenizer internal/model internal/runner runtime/sample runtime/state",
 
 	"internal/atomicfile": "",
+	"internal/catalog":    "",
 	"internal/check":      "frontends/dsl internal/model internal/runner ir ir/kir runtime/device",
-	"internal/model":      "archs frontends/dsl frontends/gguf frontends/hub frontends/safetensors frontends/tokenizer kernels/formats",
+	"internal/model":      "archs frontends/dsl frontends/gguf frontends/hub frontends/safetensors frontends/tokenizer internal/catalog kernels/formats",
 	"internal/runner":     "codegen frontends/dsl gen/cpukernels internal/model ir ir/program passes runtime/cpu runtime/device runtime/state",
 
 	// For tests only, so no line here names them.
@@ -58,7 +59,7 @@ var mayImport = map[string]string{
 	"internal/parity":  "",
 	"internal/testkit": "frontends/dsl internal/model",
 
-	"cmd/sinter": "frontends/chat frontends/hub internal/atomicfile internal/check internal/model internal/runner ir passes " +
+	"cmd/sinter": "frontends/chat frontends/hub internal/atomicfile internal/catalog internal/check internal/model internal/runner ir passes " +
 		"runtime/cpu runtime/engine runtime/sample runtime/state",
 	"cmd/sintergen": "archs codegen codegen/asm codegen/golang frontends/dsl internal/atomicfile ir/kir ir/program " +
 		"kernels/cpu kernels/formats passes",

@@ -86,8 +86,8 @@ func ReadAll(r io.Reader, name string, limit int64) ([]byte, error) {
 	return bytes.TrimPrefix(data, []byte("\ufeff")), err
 }
 
-// Open finds a model: a GGUF file, a folder of safetensors, shape:NAME[:TYPE], or a Hugging Face
-// repository, which is downloaded unless it is whole in the cache.
+// Open finds a model: a GGUF file, a folder of safetensors, shape:NAME[:TYPE], or a catalog name or a
+// Hugging Face repository, which is downloaded unless it is whole in the cache.
 func Open(ctx context.Context, name string, library *dsl.Library, progress hub.Progress) (*Model, error) {
 	m := &Model{Name: name, Path: name, Library: library}
 	info, err := os.Stat(name)
@@ -124,33 +124,6 @@ func refuseFolderOfGGUF(dir string) error {
 		return nil
 	}
 	return fmt.Errorf("%s is a folder with no safetensors; give one of its GGUF files, such as %s", dir, filepath.Join(dir, files[0]))
-}
-
-// Pull returns the path of a repository's model. With refresh it asks the hub even if the model is cached.
-func Pull(ctx context.Context, name string, library *dsl.Library, progress hub.Progress, refresh bool) (string, error) {
-	ref, ok := hub.ParseRef(name)
-	if !ok && refresh {
-		return "", Usagef("%q is not a Hugging Face repository; write it as owner/name[:QUANT], or give its URL", name)
-	}
-	if !ok || ref.Path == "" && strings.EqualFold(filepath.Ext(name), ".gguf") {
-		return "", Usagef("there is no model %q; give a GGUF file, a safetensors folder, a Hugging Face repository (owner/name[:QUANT]) or shape:NAME:TYPE", name)
-	}
-	client := hub.FromEnv()
-	if path, ok := client.Cached(ref); ok && !refresh {
-		return path, nil
-	}
-	client.Check = func(dir string) error {
-		config, err := readConfig(dir)
-		if err != nil {
-			return err
-		}
-		return library.CheckHF(&dsl.File{Name: name, Meta: config})
-	}
-	path, err := client.Pull(ctx, ref, progress)
-	if errors.Is(err, hub.ErrNotFound) {
-		err = &UsageError{err}
-	}
-	return path, err
 }
 
 func (m *Model) openGGUF() error {
