@@ -103,8 +103,8 @@ type lowering struct {
 	firstKey  string           // the first key read for the axis being evaluated
 	declared  map[ir.Axis]*axis
 	ignored   ignoreList
-	bound     map[string]bool  // the file's tensors that the graph reads
-	mentioned map[*Tensor]bool // those that the definition has named
+	bound     map[string]bool // the file's tensors that the graph reads
+	mentioned map[string]bool // the weights that the definition has named
 
 	// What came from the model, so that a fault of its file is not laid on the definition.
 	keyOf      map[any]string // the last key that had a value
@@ -119,7 +119,7 @@ func (l *Library) lower(d definition, origin string, open func(*lowering) source
 		model: &Model{Program: &ir.Program{Name: d.arch.Names[0], Main: &ir.Body{Name: "main"}}, tensors: map[tensorKey]ir.Tensor{}},
 		files: map[string]*sourceFile{}, global: newScope(nil), tables: map[string]*section{},
 		named: map[*ir.Value]bool{}, axes: map[axisKey]*axis{}, sizes: map[string][]int{},
-		declared: map[ir.Axis]*axis{}, keyOf: map[any]string{}, bound: map[string]bool{}, mentioned: map[*Tensor]bool{},
+		declared: map[ir.Axis]*axis{}, keyOf: map[any]string{}, bound: map[string]bool{}, mentioned: map[string]bool{},
 	}
 	w.body = w.model.Program.Main
 	preamble := w.declareFile(d.file)

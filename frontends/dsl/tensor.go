@@ -17,7 +17,7 @@ func (w *lowering) place(n *ir.Node) {
 		n.Source = ir.Source{File: w.statement.Filename, Line: w.statement.Line, Text: w.def.file.statementText(w.statement.Line)}
 	}
 	if n.Op.Stateful() && w.body.Name == "" && len(w.calls) > 0 {
-		w.body.Name = w.calls[0].Name
+		w.body.Name = w.calls[len(w.calls)-1].Name
 	}
 	w.body.Nodes = append(w.body.Nodes, n)
 }

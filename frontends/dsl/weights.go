@@ -72,10 +72,11 @@ func (w *lowering) weightAt(o *operand, s *scope) any {
 	w.pos = o.Pos
 	found := w.source.weight(o.Name[1:], dims)
 	w.pos = o.Pos
+	w.mentioned[o.Name[1:]] = true
 	ref, stored := found.(*weight)
 	switch {
 	case stored:
-		ref.role, ref.index, w.mentioned[ref.tensor] = o.Name[1:], index, true
+		ref.role, ref.index = o.Name[1:], index
 	case index != nil && !isLookup(index):
 		return w.take(w.tensor(found), dims[0], index)
 	}
@@ -139,7 +140,7 @@ func (w *lowering) matmul(ref *weight, x *ir.Value) *ir.Value {
 // adjusted applies a weight's scale, unless the definition has named that itself, and its bias.
 func (w *lowering) adjusted(ref *weight, y *ir.Value) *ir.Value {
 	last := len(ref.dims) - 1
-	if scale := w.source.beside(ref, ".scale", ref.dims[:last-1]); scale != nil && !w.mentioned[scale.tensor] {
+	if scale := w.source.beside(ref, ".scale", ref.dims[:last-1]); scale != nil && !w.mentioned[ref.role+".scale"] {
 		if scale.stored = (storage{}); last > 1 {
 			scale.index = ref.index
 		}

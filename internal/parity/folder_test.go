@@ -22,6 +22,7 @@ type folder struct {
 	Shards  int
 	Config  map[string]any
 	Tensors map[string][]int
+	Typical map[string]float64 // by the end of a name, a value that a trained tensor's elements are near
 
 	spelling []string // pairs of old and new parts of the tensors' names, which change no weight
 }
@@ -85,6 +86,11 @@ func (f folder) weights(library *dsl.Library, name string) []byte {
 		centre, reach = -2, 2 // from heads that forget in a token to heads that keep dozens
 	case strings.HasSuffix(name, ".weight"):
 		centre = 1
+	}
+	for end, typical := range f.Typical {
+		if strings.HasSuffix(name, end) {
+			centre, reach = typical, typical/2
+		}
 	}
 	data, random := make([]byte, format.Size(count)), rand.NewChaCha8(sha256.Sum256([]byte(name)))
 	for at := 0; at < len(data); at += format.Bytes {

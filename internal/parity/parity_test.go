@@ -93,9 +93,16 @@ func median(list []float64) float64 { return slices.Sorted(slices.Values(list))[
 // expectNear wants the median row within the limit, and every row within twice that.
 func expectNear(t *testing.T, backend string, got, want sample, limit float64) {
 	t.Helper()
+	expectMostNear(t, backend, got, want, limit, 0)
+}
+
+// expectMostNear lets a few rows be further off.
+func expectMostNear(t *testing.T, backend string, got, want sample, limit float64, exempt int) {
+	t.Helper()
 	list := distances(got, want)
+	sorted := slices.Sorted(slices.Values(list))
 	t.Logf("%s: median error %.2g, largest %.2g, limit %.2g", backend, median(list), slices.Max(list), limit)
-	if near := median(list) <= limit && slices.Max(list) <= 2*limit; !near { // also when one is NaN
+	if near := median(list) <= limit && sorted[len(list)-1-exempt] <= 2*limit; !near || math.IsNaN(sorted[0]) {
 		t.Errorf("%s: at positions %v the logits are off by %.2g", backend, sampledRows[:len(list)], list)
 	}
 }

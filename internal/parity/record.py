@@ -8,6 +8,7 @@ To add a folder, write testdata/folders/NAME.json as one of these, and the recor
     {"class": "LlamaForCausalLM", "overrides": {"mlp_bias": true}}   config.json will be what transformers saves
     {"config": {"architectures": ["LlamaForCausalLM"], ...}}         config.json stays as written, older keys and all
 
+Either may add "typical": {"q_norm.weight": 0.3}, where weights near one would make the model chaotic.
 Folders need torch and transformers. Shapes need both commands, in which {model}, {tokens} and {out} are filled in.
 Each must write every position's logits as float32, without flash attention.
 """
@@ -86,6 +87,8 @@ def complete(path: Path, scratch: Path) -> None:
         "config": draft.get("config") or json.loads((scratch / "config.json").read_text()),
         "tensors": saved_shapes(scratch / "model.safetensors"),
     }
+    if "typical" in draft:
+        objects["typical"] = draft["typical"]
     fields = [f' "dtype": "{draft.get("dtype", "BF16")}"', f' "shards": {draft.get("shards", 1)}']
     for name, members in objects.items():
         lines = ",\n".join(f'  "{key}": {json.dumps(members[key])}' for key in sorted(members))
