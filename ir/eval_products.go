@@ -28,9 +28,11 @@ func quantize(x data, block int) (out data) {
 
 // matrix is a weight, expanded for the kind of operand that it meets.
 type matrix struct {
-	floats          data    // each weight, for float operands
-	scaled, mins    []int16 // for each weight, its code times its group's scale, and its group's minimum
-	scale, minScale data    // for each block
+	floats data // each weight, for float operands
+
+	scaled, groupOffsets []int16 // for each weight, its code times its group's scale, and its group's offset
+	link                 int     // weights that share both their own float scale and their activations'
+	scales, offsets      data    // for each link
 }
 
 func decode(f *kir.Format, raw []byte, n int) data {
@@ -44,21 +46,17 @@ func decode(f *kir.Format, raw []byte, n int) data {
 }
 
 func integers(f *kir.Format, raw []byte) *matrix {
-	m := &matrix{}
+	m, group := &matrix{link: min(f.Span(), f.OperandBlock())}, f.Group()
 	for block := range slices.Chunk(raw, f.Bytes) {
-		m.scale = append(m.scale, math.Float32bits(f.Scale.Read(block)))
-		if f.MinScale != nil {
-			m.minScale = append(m.minScale, math.Float32bits(-f.MinScale.Read(block)))
+		for i := 0; i < f.Block; i += m.link {
+			m.scales = append(m.scales, math.Float32bits(f.Scale.Read(block, i/f.Span())))
+			if f.Offset != nil {
+				m.offsets = append(m.offsets, math.Float32bits(f.Offset.Read(block, 0)))
+			}
 		}
 		for i := range f.Block {
-			code, least := f.Codes.Read(block, i), int32(0)
-			if f.GroupScales != nil {
-				code *= f.GroupScales.Read(block, i/f.Group)
-			}
-			if f.GroupMins != nil {
-				least = f.GroupMins.Read(block, i/f.Group)
-			}
-			m.scaled, m.mins = append(m.scaled, int16(code)), append(m.mins, int16(least))
+			m.scaled = append(m.scaled, int16(f.Codes.Read(block, i)*f.GroupScales.Read(block, i/group)))
+			m.groupOffsets = append(m.groupOffsets, int16(f.GroupOffsets.Read(block, i/group)))
 		}
 	}
 	return m
@@ -93,7 +91,7 @@ func (e *Evaluator) withWeight(n *Node, t Tensor, which slice, x data) (data, er
 	m, out := e.matrices[key], make(data, t.Rows)
 	for row := range out {
 		if quantized {
-			out[row] = m.dotBlocks(row*t.Cols, t.Format.Block, x)
+			out[row] = m.dotBlocks(row*t.Cols, t.Format.OperandBlock(), x)
 		} else {
 			out[row] = dot(m.floats[row*t.Cols:], x)
 		}
@@ -109,20 +107,22 @@ func dot(w, x data) (sum uint32) {
 	return sum
 }
 
-// dotBlocks takes exact integer sums within each block, then one ascending chain over the blocks.
+// dotBlocks takes exact integer sums within each link, then one ascending chain over the links.
 func (m *matrix) dotBlocks(at, block int, x data) (sum uint32) {
 	for activations := range slices.Chunk(x, 1+block) {
-		var products, mins int32
-		for i, code := range activations[1:] {
-			products += int32(m.scaled[at+i]) * int32(code)
-			mins += int32(m.mins[at+i]) * int32(code)
+		for codes := range slices.Chunk(activations[1:], m.link) {
+			var products, offsets int32
+			for i, code := range codes {
+				products += int32(m.scaled[at+i]) * int32(code)
+				offsets += int32(m.groupOffsets[at+i]) * int32(code)
+			}
+			t := lane.FMul(lane.ToFloat(uint32(products)), m.scales[at/m.link])
+			if m.offsets != nil {
+				t = lane.FMA(lane.ToFloat(uint32(offsets)), m.offsets[at/m.link], t)
+			}
+			sum = lane.FMA(t, activations[0], sum)
+			at += m.link
 		}
-		t := lane.FMul(lane.ToFloat(uint32(products)), m.scale[at/block])
-		if m.minScale != nil {
-			t = lane.FMA(lane.ToFloat(uint32(mins)), m.minScale[at/block], t)
-		}
-		sum = lane.FMA(t, activations[0], sum)
-		at += block
 	}
 	return sum
 }

@@ -239,7 +239,7 @@ func (v View) Through(axis Axis, outer Strides) (offset int, strides Strides) {
 type Weight struct {
 	Name           string
 	PerLayer       bool
-	Formats        []*kir.Format // those that its layers use; all have one block size
+	Formats        []*kir.Format // those that its layers use; all take one type of operand
 	Stack, Out, In Axes
 }
 

@@ -365,7 +365,7 @@ func verifyMatmul(n *Node) error {
 			return fmt.Errorf("%s cannot contract %s", w, x.Type)
 		}
 		for _, f := range w.Formats {
-			if x.Elem != F32 && (x.Elem.Block() != f.Block || !f.Quantized()) || w.In.Size()%f.Block != 0 {
+			if x.Elem != F32 && (x.Elem.Block() != f.OperandBlock() || !f.Quantized()) || w.In.Size()%f.Block != 0 {
 				return fmt.Errorf("the blocks of %s do not match %s", w, x.Type)
 			}
 		}

@@ -3,8 +3,8 @@ package passes
 import "github.com/sinter/sinter/ir"
 
 // round writes the target's numerics into the graph, and is the one pass that changes results.
-// A quantized weight meets int8 activations with one scale for each of its blocks, which makes the
-// sum over a block exact. Keys and values are kept as halves.
+// A quantized weight meets int8 activations with one scale for each 32 or 256, which makes the
+// sum over such a block exact. Keys and values are kept as halves.
 func round(b *ir.Body) {
 	type operand struct {
 		*ir.Value
@@ -19,7 +19,7 @@ func round(b *ir.Body) {
 			continue
 		}
 		x := operand{n.Args[0], ir.I8x32}
-		if n.Weights[0].Formats[0].Block == ir.I8x256.Block() {
+		if n.Weights[0].Formats[0].OperandBlock() == ir.I8x256.Block() {
 			x.elem = ir.I8x256
 		}
 		if quantized[x] == nil {

@@ -49,7 +49,7 @@ func printKernels(library *dsl.Library, loops []cpu.Loop, out files) error {
 	others.HeaderComment("//go:build !amd64")
 	var sets []jen.Code
 	for _, isa := range cpu.ISAs {
-		rows := []*kir.Func{cpu.Pack(), cpu.Narrow(), cpu.Quantize(32), cpu.Quantize(256)}
+		rows := []*kir.Func{cpu.Pack(), cpu.Narrow(), cpu.Quantize(kir.NarrowBlock), cpu.Quantize(kir.WideBlock)}
 		for _, loop := range loops {
 			rows = append(rows, loop.Build(isa))
 		}
@@ -83,13 +83,24 @@ func printKernels(library *dsl.Library, loops []cpu.Loop, out files) error {
 }
 
 func matmuls(library *dsl.Library, isa cpu.ISA) (kernels []*kir.Func, byFormat jen.Dict) {
-	byFormat = jen.Dict{}
+	var formats []*kir.Format
 	for _, name := range library.Formats() {
-		f := library.Format(name)
+		formats = append(formats, library.Format(name))
+	}
+	kernels, products := cpu.Matmuls(isa, formats)
+	byFormat = jen.Dict{}
+	for name, list := range products {
 		var tiles []jen.Code
-		for _, t := range isa.Tiles(f) {
-			kernels = append(kernels, cpu.Matmul(isa, f, t))
-			tiles = append(tiles, jen.Values(jen.Id(symbol(isa, cpu.MatmulName(f, t))), jen.Lit(t.Panels), jen.Lit(t.Tokens)))
+		for _, p := range list {
+			kernel := jen.Id(symbol(isa, p.Kernel))
+			if p.Constants != nil {
+				args := []jen.Code{kernel}
+				for _, n := range p.Constants {
+					args = append(args, jen.Lit(n))
+				}
+				kernel = jen.Id("With").Call(args...)
+			}
+			tiles = append(tiles, jen.Values(kernel, jen.Lit(p.Panels), jen.Lit(p.Tokens)))
 		}
 		byFormat[jen.Lit(name)] = jen.Values(tiles...)
 	}
@@ -104,6 +115,7 @@ func printFuncs(isa cpu.ISA, subject string, kernels []*kir.Func, declarations *
 		for _, fn := range kernels {
 			file.Add(golang.Func(symbol(isa, fn.Name), fn)).Line()
 		}
+		file.Add(golang.Tables(kernels)...)
 		return out.addGo(subject+".go", file)
 	}
 	file := asm.NewFile(target)
@@ -128,6 +140,13 @@ func declareTypes(f *jen.File) {
 		jen.Id("Name").String(),
 		jen.Id("Kernels").Map(jen.String()).Id("Kernel"),
 		jen.Id("Matmuls").Map(jen.String()).Index().Id("Tile").Comment("by format, most tokens first"),
+	)
+	f.Comment("With fills in the last arguments of a matmul kernel that serves several formats or tiles.")
+	f.Func().Id("With").Params(jen.Id("kernel").Id("Kernel"), jen.Id("constants").Op("...").Int()).Id("Kernel").Block(
+		jen.Return(golang.Signature("").Block(
+			jen.Copy(jen.Id("args").Index(jen.Lit(cpu.FirstConstant), jen.Empty()), jen.Id("constants")),
+			jen.Id("kernel").Call(jen.Id("args")),
+		)),
 	)
 }
 

@@ -4,9 +4,11 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"maps"
 	"os"
 	"path/filepath"
@@ -44,6 +46,9 @@ func run() error {
 	if err != nil {
 		return err
 	}
+	if err := checkFormats(); err != nil {
+		return err
+	}
 	out := files{}
 	loops, err := compileShapes(library, out)
 	if err != nil {
@@ -53,6 +58,31 @@ func run() error {
 		return err
 	}
 	return out.write()
+}
+
+// checkFormats reports a faulty declaration to its author. Elsewhere, formats are taken to be sound.
+func checkFormats() error {
+	names, err := fs.Glob(formats.Files, "*.fmt")
+	if err != nil {
+		return err
+	}
+	numbered := map[uint32]string{}
+	for _, name := range names {
+		declared, err := dsl.ParseFormats(formats.Files, name)
+		if err != nil {
+			return err
+		}
+		for _, f := range declared {
+			if own := cmp.Or(f.Family, f.Name) + ".fmt"; own != name {
+				return fmt.Errorf("%s declares %s; call the file %s", name, f.Name, own)
+			}
+			if other := numbered[f.GGUF]; other != "" {
+				return fmt.Errorf("%s and %s both have the number %d; change one, or leave it out", other, f.Name, f.GGUF)
+			}
+			numbered[f.GGUF] = f.Name
+		}
+	}
+	return nil
 }
 
 // compileShapes returns the loops that the shapes need, and adds the graph of each tiny one to out.

@@ -82,6 +82,7 @@ type operand struct {
 	reg         *register
 	letter      string // X or Y, for a vector register's low part
 	base, index *register
+	scale       int    // of the index, if not 1
 	text        string // an immediate or a symbol
 	offset      int
 	memory      bool
@@ -98,7 +99,7 @@ func (o operand) String() string {
 	case o.base == nil:
 		return o.text
 	case o.index != nil:
-		return fmt.Sprintf("%d(%s)(%s*1)", o.offset, o.base.name, o.index.name)
+		return fmt.Sprintf("%d(%s)(%s*%d)", o.offset, o.base.name, o.index.name, max(o.scale, 1))
 	}
 	return fmt.Sprintf("%d(%s)", o.offset, o.base.name)
 }

@@ -35,8 +35,10 @@ func (s *selector) load(in *kir.Inst) {
 			s.emit("VCVTPH2PS", s.partOf(in, part, 2), dst)
 		case in.Access == kir.Shorts:
 			s.emit("VPMOVZXWD", s.partOf(in, part, 2), dst)
+		case in.Access == kir.Bytes:
+			s.emit("VPMOVZXBD", s.partOf(in, part, 1), dst)
 		case in.Access == kir.Scattered:
-			s.gather(in, part)
+			s.gather(s.address(in.Addr, 0), s.at(in.Args[0], part), dst)
 		case in.Mask == nil:
 			s.move(s.partOf(in, part, 4), dst)
 		case s.target.evex():
@@ -47,9 +49,16 @@ func (s *selector) load(in *kir.Inst) {
 	}
 }
 
-func (s *selector) gather(in *kir.Inst, part int) {
-	from, dst := s.address(in.Addr, 0), s.at(in.Dst, part)
-	from.index = s.inRegister(s.at(in.Args[0], part)).reg
+func (s *selector) lookup(in *kir.Inst) {
+	table := general() // a gather cannot be relative to the program counter
+	s.emit("LEAQ", s.symbol(in.Args[0].Symbol(), 0, in.Args[0].Words...), table)
+	for part := range s.target.parts {
+		s.gather(operand{base: table.reg, scale: 4, memory: true}, s.at(in.Args[1], part), s.at(in.Dst, part))
+	}
+}
+
+func (s *selector) gather(from, index, dst operand) {
+	from.index = s.inRegister(index).reg
 	s.emit(s.name(kir.Xor), dst, dst, dst) // it merges into dst, which must also differ from the index
 	if s.target.evex() {
 		s.emit("KXNORW", comparison, comparison, comparison)

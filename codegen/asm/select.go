@@ -37,6 +37,8 @@ var encodings = map[kir.Op]encoding{
 	kir.MulPairs:  {"VPMADDWD", "", true, false},
 	kir.MulBytes:  {"VPMADDUBSW", "", false, false},
 	kir.SignBytes: {"VPSIGNB", "", false, false},
+
+	kir.LookupBytes: {"VPSHUFB", "", false, false},
 }
 
 var (
@@ -129,6 +131,10 @@ func (s *selector) at(v *kir.Value, part int) operand {
 	switch v.Kind {
 	case kir.Splat:
 		return s.constant(uint32(v.Imm))
+	case kir.Table:
+		if s.places[v] == nil { // a shuffle wants its table in each 128 bits
+			return s.symbol(v.Symbol(), 0, slices.Repeat(v.Words, lane.Count/s.target.parts/len(v.Words))...)
+		}
 	case kir.IntImm:
 		return imm(v.Imm)
 	case kir.Arg:
@@ -193,7 +199,9 @@ func (s *selector) body(body []*kir.Inst) {
 			s.reduce(in)
 		case in.Op == kir.MakeMask:
 			s.mask(in)
-		case in.Op == kir.Move && in.Args[0].Kind == kir.Splat && !in.Dst.Variable:
+		case in.Op == kir.Lookup:
+			s.lookup(in)
+		case in.Op == kir.Move && (in.Args[0].Kind == kir.Splat || in.Args[0].Kind == kir.Table) && !in.Dst.Variable:
 			s.same(in.Dst, s.inRegister(s.at(in.Args[0], 0)))
 		default:
 			for part := range s.target.parts {

@@ -4,6 +4,8 @@ package golang
 
 import (
 	"fmt"
+	"slices"
+	"strings"
 
 	"github.com/dave/jennifer/jen"
 
@@ -23,6 +25,31 @@ func Func(symbol string, fn *kir.Func) jen.Code {
 	p := &printer{declared: map[*kir.Value]bool{}, home: map[*kir.Value]int{}, wide: map[*kir.Value]bool{}, read: map[*kir.Value]bool{}}
 	p.survey(fn.Body)
 	return jen.Commentf("%s: %s", symbol, fn.Doc).Line().Add(Signature(symbol).Block(p.body(fn.Body)...))
+}
+
+// Tables declares the tables that the kernels look up in.
+func Tables(kernels []*kir.Func) (declarations []jen.Code) {
+	const perLine = 10
+	declared := map[string]bool{}
+	declare := func(table *kir.Value) {
+		var lines []jen.Code
+		for words := range slices.Chunk(table.Words, perLine) {
+			lines = append(lines, jen.Op(strings.ReplaceAll(strings.Trim(fmt.Sprintf("%#08x", words), "[]"), " ", ", ")))
+		}
+		values := jen.Options{Open: "{", Close: "}", Separator: ",", Multi: true}
+		declarations = append(declarations, jen.Var().Id(table.Symbol()).Op("=").Index().Uint32().Custom(values, lines...).Line())
+	}
+	for _, fn := range kernels {
+		kir.Walk(fn.Body, func(in *kir.Inst) {
+			for _, v := range in.Args {
+				if v.Kind == kir.Table && !declared[v.Symbol()] {
+					declared[v.Symbol()] = true
+					declare(v)
+				}
+			}
+		})
+	}
+	return declarations
 }
 
 // printer gathers each run of instructions that keep lanes apart into one loop over the lanes.
@@ -72,6 +99,8 @@ func (p *printer) value(v *kir.Value) *jen.Statement {
 	switch {
 	case v.Kind == kir.Splat:
 		return jen.Op(fmt.Sprintf("%#x", v.Imm))
+	case v.Kind == kir.Table:
+		return jen.Id(v.Symbol())
 	case v.Kind == kir.IntImm:
 		return jen.Lit(v.Imm)
 	case v.Kind == kir.Arg:
@@ -130,7 +159,7 @@ func (p *printer) body(body []*kir.Inst) (out []jen.Code) {
 		arrays, lanes = nil, nil
 	}
 	for _, in := range body {
-		if in.Op == kir.Prefetch || in.Dst != nil && !p.read[in.Dst] {
+		if in.Op == kir.Prefetch || in.Dst != nil && (!p.read[in.Dst] || in.Dst.Kind == kir.Table) {
 			continue
 		}
 		if !laneByLane(in) {
@@ -187,7 +216,7 @@ func (p *printer) laneStatement(in *kir.Inst) []jen.Code {
 		x = jen.Qual(Lane, in.Op.LaneFunc()).Call(args...)
 	case in.Access == kir.Halves:
 		x = jen.Qual(Lane, "FromHalf").Call(p.element(in))
-	case in.Access == kir.Shorts:
+	case in.Access == kir.Shorts || in.Access == kir.Bytes:
 		x = jen.Uint32().Call(p.element(in))
 	default:
 		x = p.element(in)

@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+	"testing/fstest"
 
 	"github.com/google/go-cmp/cmp"
 	"golang.org/x/tools/txtar"
@@ -66,7 +67,8 @@ func TestBadDefinitions(t *testing.T) {
 
 func TestBadFormats(t *testing.T) {
 	checkMessages(t, "testdata/bad_formats.txtar", func(text string) error {
-		_, err := dsl.ParseFormat("my.fmt", "format my = 99 {\naxis j = 32, h = 2\n"+text+"\n}")
+		inside, tables, _ := strings.Cut(text, "\n\n")
+		_, err := dsl.ParseFormats(fstest.MapFS{"my.fmt": {Data: []byte("format my = 99 {\naxis j = 32, h = 2\n" + inside + "\n}\n" + tables)}}, "my.fmt")
 		return err
 	})
 }

@@ -10,12 +10,14 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+	"testing/fstest"
 
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/sinter/sinter/archs"
 	"github.com/sinter/sinter/frontends/dsl"
 	"github.com/sinter/sinter/internal/testkit"
+	"github.com/sinter/sinter/kernels/cpu"
 	"github.com/sinter/sinter/kernels/formats"
 	"github.com/sinter/sinter/passes"
 )
@@ -114,9 +116,29 @@ func TestDamagedDefinitions(t *testing.T) {
 
 func TestDamagedFormats(t *testing.T) {
 	eachDamaged(t, formats.Files, "*.fmt", func(name, text string) error {
-		_, err := dsl.ParseFormat(name, text)
+		declared, err := dsl.ParseFormats(replaced{formats.Files, fstest.MapFS{name: {Data: []byte(text)}}}, name)
+		for _, f := range declared[:min(len(declared), 1)] { // what is accepted must also work
+			block := make([]byte, f.Bytes)
+			f.Random(block, 1, rand.NewChaCha8([32]byte{}))
+			f.Decode(make([]float32, f.Block), block)
+			cpu.Packing(f)
+			cpu.Matmuls(cpu.AVX2, declared[:1])
+		}
 		return err
 	})
+}
+
+// replaced is a file system with some of its files changed.
+type replaced struct {
+	fs.FS
+	changed fstest.MapFS
+}
+
+func (r replaced) Open(name string) (fs.File, error) {
+	if r.changed[name] != nil {
+		return r.changed.Open(name)
+	}
+	return r.FS.Open(name)
 }
 
 func numbered(n int, format string) string {

@@ -164,7 +164,7 @@ func structure(b *ir.Body, formats bool) string {
 			if f := weight.Formats[0]; formats {
 				add(f.Name, 0)
 			} else if n.Op == ir.Matmul {
-				add("block", f.Block)
+				add("block", f.OperandBlock())
 			}
 		}
 		use(n.Args)

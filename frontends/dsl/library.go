@@ -20,8 +20,8 @@ import (
 // Once it is set up, it is safe for concurrent use.
 type Library struct {
 	sources map[string]*libraryFile
-	order   []string // of the search: the user's file first
-	formats map[string]func() (*kir.Format, error)
+	order   []string                        // of the search: the user's file first
+	formats map[string]func() []*kir.Format // by the name of their file
 }
 
 type libraryFile struct {
@@ -31,13 +31,21 @@ type libraryFile struct {
 
 // NewLibrary takes the .arch files of one file system and the .fmt files of another.
 func NewLibrary(archs, formats fs.FS) (*Library, error) {
-	l := &Library{sources: map[string]*libraryFile{}, formats: map[string]func() (*kir.Format, error){}}
+	l := &Library{sources: map[string]*libraryFile{}, formats: map[string]func() []*kir.Format{}}
 	if err := eachFile(archs, "*.arch", l.add); err != nil {
 		return nil, err
 	}
-	return l, eachFile(formats, "*.fmt", func(name, text string) {
-		l.formats[strings.TrimSuffix(name, ".fmt")] = sync.OnceValues(func() (*kir.Format, error) { return ParseFormat(name, text) })
-	})
+	names, err := fs.Glob(formats, "*.fmt")
+	for _, name := range names {
+		l.formats[strings.TrimSuffix(name, ".fmt")] = sync.OnceValue(func() []*kir.Format {
+			declared, err := ParseFormats(formats, name)
+			if err != nil {
+				panic(err) // formats are part of the program, and the generator has read them
+			}
+			return declared
+		})
+	}
+	return l, err
 }
 
 func eachFile(files fs.FS, pattern string, visit func(name, text string)) error {
@@ -76,19 +84,37 @@ func (l *Library) Override(name, text string) error {
 
 // Format returns the format of that name, or nil.
 func (l *Library) Format(name string) *kir.Format {
-	load := l.formats[name]
-	if load == nil {
-		return nil
+	for file, declared := range l.formats {
+		if !strings.HasPrefix(name+"_", file+"_") { // a family's names start with its file's
+			continue
+		}
+		if i := slices.IndexFunc(declared(), func(f *kir.Format) bool { return f.Name == name }); i >= 0 {
+			return declared()[i]
+		}
 	}
-	f, err := load()
-	if err != nil {
-		panic(err) // formats are part of the program
-	}
-	return f
+	return nil
 }
 
 // Formats lists the formats' names.
-func (l *Library) Formats() []string { return slices.Sorted(maps.Keys(l.formats)) }
+func (l *Library) Formats() (names []string) {
+	for _, file := range slices.Sorted(maps.Keys(l.formats)) {
+		for _, f := range l.formats[file]() {
+			names = append(names, f.Name)
+		}
+	}
+	return names
+}
+
+// BriefFormats lists the formats' names for people: a family is NAME_*.
+func (l *Library) BriefFormats() (names []string) {
+	for _, file := range slices.Sorted(maps.Keys(l.formats)) {
+		if l.formats[file]()[0].Family != "" {
+			file += "_*"
+		}
+		names = append(names, file)
+	}
+	return names
+}
 
 func sections(statements []*statement, kind string) (found []*section) {
 	for _, s := range statements {

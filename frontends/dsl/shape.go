@@ -27,7 +27,7 @@ func (l *Library) LowerShape(name, matrixType string) (*Shape, error) {
 		matrix: strings.ToLower(matrixType), keys: map[string]any{}, typical: map[string]float64{}, tensors: map[string]*Tensor{},
 	}
 	if s.matrix != mixedType && l.Format(s.matrix) == nil {
-		types := strings.ToUpper(strings.Join(append(l.Formats(), mixedType), ", "))
+		types := strings.ToUpper(strings.Join(append(l.BriefFormats(), mixedType), ", "))
 		return nil, &Error{Message: fmt.Sprintf("there is no type %q; choose one of %s", matrixType, types), Unknown: true}
 	}
 	s.Model, err = l.lower(d, "shape:"+name, func(w *lowering) source {

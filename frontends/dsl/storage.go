@@ -78,7 +78,7 @@ func (s storage) places(axes []*axis) []int {
 // opener returns the function that gives a weight's bytes in the definition's order.
 func (w *lowering) opener(ref *weight, f *kir.Format, shape []int) func() (io.ReaderAt, error) {
 	t, s, last := ref.tensor, ref.stored, len(ref.dims)-1
-	if s != (storage{}) && f.Quantized() || s.transposed && last != 1 {
+	if s != (storage{}) && f.Block > 1 || s.transposed && last != 1 {
 		w.fail("only floats can be reordered, and only a matrix transposed")
 	}
 	return func() (io.ReaderAt, error) {

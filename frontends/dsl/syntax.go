@@ -34,7 +34,7 @@ type section struct {
 	Pos   lexer.Position
 	Kind  string   `parser:"@('arch' | 'format' | 'table' | 'shape' | 'from') 'hf'?"`
 	Names []string `parser:"@(Name | String) (',' @String)*"`
-	ID    uint32   `parser:"('=' @Number)?"`
+	ID    *uint32  `parser:"('=' @Number)?"`
 	Body  *block   `parser:"@@"`
 }
 

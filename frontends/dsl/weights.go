@@ -193,7 +193,7 @@ func (w *lowering) bind(ref *weight, matrix bool) *ir.Weight {
 	format := w.library.Format(t.Format)
 	if format == nil {
 		panic(&Error{Message: fmt.Sprintf("%s: %s is stored as %s, which sinter cannot read; use a file with only %s",
-			w.origin, t.Name, strings.ToUpper(t.Format), strings.ToUpper(strings.Join(w.library.Formats(), ", ")))})
+			w.origin, t.Name, strings.ToUpper(t.Format), strings.ToUpper(strings.Join(w.library.BriefFormats(), ", ")))})
 	}
 	bound.Formats = append(bound.Formats, format)
 	if bound.In.Size()%format.Block != 0 {

@@ -86,265 +86,3024 @@ func go_matmul_f32_1x1(args *lane.Args) {
 	p9 += args[6]
 }
 
-// go_matmul_q4_0_1x4: multiplies 16 rows of q4_0 by 4 tokens
-func go_matmul_q4_0_1x4(args *lane.Args) {
+// go_matmul_fp8_32_f32_1x4: multiplies 16 rows of fp8_32_f32 by 4 tokens
+func go_matmul_fp8_32_f32_1x4(args *lane.Args) {
 	p1 := args[0]
-	p2 := args[2]
-	p3 := p2
-	p3 += args[3]
+	p2 := args[8]
+	p3 := args[2]
 	p4 := p3
 	p4 += args[3]
 	p5 := p4
 	p5 += args[3]
-	var v8, v9, v10, v11, v12 lane.Vector
+	p6 := p5
+	p6 += args[3]
+	var v8, v9, v10, v11 lane.Vector
 	for l := range lane.Count {
-		v8[l] = 0xf0f0f0f
+		v8[l] = 0x0
 		v9[l] = 0x0
 		v10[l] = 0x0
 		v11[l] = 0x0
-		v12[l] = 0x0
 	}
 	for range args[7] {
-		var v15, v18, v21, v24 lane.Vector
 		for l := range lane.Count {
-			v13 := *lane.At[uint32](p2 + 4)
-			v14 := lane.MulPairs(v13, 0xfff8fff8)
-			v15[l] = v14
-			v16 := *lane.At[uint32](p3 + 4)
-			v17 := lane.MulPairs(v16, 0xfff8fff8)
-			v18[l] = v17
-			v19 := *lane.At[uint32](p4 + 4)
-			v20 := lane.MulPairs(v19, 0xfff8fff8)
-			v21[l] = v20
-			v22 := *lane.At[uint32](p5 + 4)
-			v23 := lane.MulPairs(v22, 0xfff8fff8)
-			v24[l] = v23
+			v12 := *lane.At[uint32](p1 + 4*l)
+			v13 := lane.FMul(v12, 0x43800000)
+			*lane.At[uint32](p2 + 1024 + 4*l) = v13
 		}
-		for l := range lane.Count {
-			v25 := *lane.At[uint32](p1 + 4*l)
-			v26 := lane.And(v25, v8[l])
-			v27 := *lane.At[uint32](p2 + 8)
-			v28 := lane.DotBytes(v26, v27, v15[l])
-			v29 := *lane.At[uint32](p3 + 8)
-			v30 := lane.DotBytes(v26, v29, v18[l])
-			v31 := *lane.At[uint32](p4 + 8)
-			v32 := lane.DotBytes(v26, v31, v21[l])
-			v33 := *lane.At[uint32](p5 + 8)
-			v34 := lane.DotBytes(v26, v33, v24[l])
-			v35 := lane.Shr(v25, 0x4)
-			v36 := lane.And(v35, v8[l])
-			v37 := *lane.At[uint32](p2 + 12)
-			v38 := lane.DotBytes(v36, v37, v28)
-			v39 := *lane.At[uint32](p3 + 12)
-			v40 := lane.DotBytes(v36, v39, v30)
-			v41 := *lane.At[uint32](p4 + 12)
-			v42 := lane.DotBytes(v36, v41, v32)
-			v43 := *lane.At[uint32](p5 + 12)
-			v44 := lane.DotBytes(v36, v43, v34)
-			v45 := *lane.At[uint32](p1 + 64 + 4*l)
-			v46 := lane.And(v45, v8[l])
-			v47 := *lane.At[uint32](p2 + 16)
-			v48 := lane.DotBytes(v46, v47, v38)
-			v49 := *lane.At[uint32](p3 + 16)
-			v50 := lane.DotBytes(v46, v49, v40)
-			v51 := *lane.At[uint32](p4 + 16)
-			v52 := lane.DotBytes(v46, v51, v42)
-			v53 := *lane.At[uint32](p5 + 16)
-			v54 := lane.DotBytes(v46, v53, v44)
-			v55 := lane.Shr(v45, 0x4)
-			v56 := lane.And(v55, v8[l])
-			v57 := *lane.At[uint32](p2 + 20)
-			v58 := lane.DotBytes(v56, v57, v48)
-			v59 := *lane.At[uint32](p3 + 20)
-			v60 := lane.DotBytes(v56, v59, v50)
-			v61 := *lane.At[uint32](p4 + 20)
-			v62 := lane.DotBytes(v56, v61, v52)
-			v63 := *lane.At[uint32](p5 + 20)
-			v64 := lane.DotBytes(v56, v63, v54)
-			v65 := *lane.At[uint32](p1 + 128 + 4*l)
-			v66 := lane.And(v65, v8[l])
-			v67 := *lane.At[uint32](p2 + 24)
-			v68 := lane.DotBytes(v66, v67, v58)
-			v69 := *lane.At[uint32](p3 + 24)
-			v70 := lane.DotBytes(v66, v69, v60)
-			v71 := *lane.At[uint32](p4 + 24)
-			v72 := lane.DotBytes(v66, v71, v62)
-			v73 := *lane.At[uint32](p5 + 24)
-			v74 := lane.DotBytes(v66, v73, v64)
-			v75 := lane.Shr(v65, 0x4)
-			v76 := lane.And(v75, v8[l])
-			v77 := *lane.At[uint32](p2 + 28)
-			v78 := lane.DotBytes(v76, v77, v68)
-			v79 := *lane.At[uint32](p3 + 28)
-			v80 := lane.DotBytes(v76, v79, v70)
-			v81 := *lane.At[uint32](p4 + 28)
-			v82 := lane.DotBytes(v76, v81, v72)
-			v83 := *lane.At[uint32](p5 + 28)
-			v84 := lane.DotBytes(v76, v83, v74)
-			v85 := *lane.At[uint32](p1 + 192 + 4*l)
-			v86 := lane.And(v85, v8[l])
-			v87 := *lane.At[uint32](p2 + 32)
-			v88 := lane.DotBytes(v86, v87, v78)
-			v89 := *lane.At[uint32](p3 + 32)
-			v90 := lane.DotBytes(v86, v89, v80)
-			v91 := *lane.At[uint32](p4 + 32)
-			v92 := lane.DotBytes(v86, v91, v82)
-			v93 := *lane.At[uint32](p5 + 32)
-			v94 := lane.DotBytes(v86, v93, v84)
-			v95 := lane.Shr(v85, 0x4)
-			v96 := lane.And(v95, v8[l])
-			v97 := *lane.At[uint32](p2 + 36)
-			v98 := lane.DotBytes(v96, v97, v88)
-			v99 := *lane.At[uint32](p3 + 36)
-			v100 := lane.DotBytes(v96, v99, v90)
-			v101 := *lane.At[uint32](p4 + 36)
-			v102 := lane.DotBytes(v96, v101, v92)
-			v103 := *lane.At[uint32](p5 + 36)
-			v104 := lane.DotBytes(v96, v103, v94)
-			v15[l] = v98
-			v18[l] = v100
-			v21[l] = v102
-			v24[l] = v104
+		p1 += 64
+		for range args[10] {
+			p14 := p2 + 0
+			p15 := p14
+			for range 8 {
+				for l := range lane.Count {
+					v16 := *lane.At[uint32](p1 + 4*l)
+					v17 := lane.SarPairs(v16, 0x1)
+					v18 := lane.And(v17, 0xbf80bf80)
+					*lane.At[uint32](p15 + 4*l) = v18
+					v19 := lane.Shl(v16, 0x8)
+					v20 := lane.SarPairs(v19, 0x1)
+					v21 := lane.And(v20, 0xbf80bf80)
+					*lane.At[uint32](p15 + 64 + 4*l) = v21
+				}
+				p1 += 64
+				p15 += 128
+			}
+			p22 := p2 + 0
+			p23 := p22
+			for range 32 {
+				for l := range lane.Count {
+					v24 := lane.FromHalf(*lane.At[uint16](p23 + 2*l))
+					v25 := *lane.At[uint32](p2 + 1024 + 4*l)
+					v26 := lane.FMul(v24, v25)
+					v27 := *lane.At[uint32](p3)
+					v8[l] = lane.FMA(v26, v27, v8[l])
+					v29 := *lane.At[uint32](p4)
+					v9[l] = lane.FMA(v26, v29, v9[l])
+					v31 := *lane.At[uint32](p5)
+					v10[l] = lane.FMA(v26, v31, v10[l])
+					v33 := *lane.At[uint32](p6)
+					v11[l] = lane.FMA(v26, v33, v11[l])
+				}
+				p3 += 4
+				p4 += 4
+				p5 += 4
+				p6 += 4
+				p23 += 32
+			}
 		}
-		p1 += 256
-		p2 += 32
-		p3 += 32
-		p4 += 32
-		p5 += 32
-		for l := range lane.Count {
-			v105 := lane.FromHalf(*lane.At[uint16](p1 + 2*l))
-			v106 := lane.ToFloat(v15[l])
-			v107 := lane.FMul(v106, v105)
-			v108 := *lane.At[uint32](p2 - 32)
-			v9[l] = lane.FMA(v107, v108, v9[l])
-			v110 := lane.ToFloat(v18[l])
-			v111 := lane.FMul(v110, v105)
-			v112 := *lane.At[uint32](p3 - 32)
-			v10[l] = lane.FMA(v111, v112, v10[l])
-			v114 := lane.ToFloat(v21[l])
-			v115 := lane.FMul(v114, v105)
-			v116 := *lane.At[uint32](p4 - 32)
-			v11[l] = lane.FMA(v115, v116, v11[l])
-			v118 := lane.ToFloat(v24[l])
-			v119 := lane.FMul(v118, v105)
-			v120 := *lane.At[uint32](p5 - 32)
-			v12[l] = lane.FMA(v119, v120, v12[l])
-		}
-		p1 += 32
-		p2 += 8
-		p3 += 8
-		p4 += 8
-		p5 += 8
 	}
-	p122 := args[4]
-	p123 := p122
+	p35 := args[4]
+	p36 := p35
 	for l := range lane.Count {
-		*lane.At[uint32](p123 + 4*l) = v9[l]
+		*lane.At[uint32](p36 + 4*l) = v8[l]
 	}
-	p123 += args[5]
-	p122 += args[6]
-	p124 := p122
+	p36 += args[5]
+	p35 += args[6]
+	p37 := p35
 	for l := range lane.Count {
-		*lane.At[uint32](p124 + 4*l) = v10[l]
+		*lane.At[uint32](p37 + 4*l) = v9[l]
 	}
-	p124 += args[5]
-	p122 += args[6]
-	p125 := p122
+	p37 += args[5]
+	p35 += args[6]
+	p38 := p35
 	for l := range lane.Count {
-		*lane.At[uint32](p125 + 4*l) = v11[l]
+		*lane.At[uint32](p38 + 4*l) = v10[l]
 	}
-	p125 += args[5]
-	p122 += args[6]
-	p126 := p122
+	p38 += args[5]
+	p35 += args[6]
+	p39 := p35
 	for l := range lane.Count {
-		*lane.At[uint32](p126 + 4*l) = v12[l]
+		*lane.At[uint32](p39 + 4*l) = v11[l]
 	}
-	p126 += args[5]
-	p122 += args[6]
+	p39 += args[5]
+	p35 += args[6]
 }
 
-// go_matmul_q4_0_1x1: multiplies 16 rows of q4_0 by 1 tokens
-func go_matmul_q4_0_1x1(args *lane.Args) {
+// go_matmul_fp8_32_f32_1x1: multiplies 16 rows of fp8_32_f32 by 1 tokens
+func go_matmul_fp8_32_f32_1x1(args *lane.Args) {
 	p1 := args[0]
-	p2 := args[2]
-	var v5, v6 lane.Vector
+	p2 := args[8]
+	p3 := args[2]
+	var v5 lane.Vector
 	for l := range lane.Count {
-		v5[l] = 0xf0f0f0f
-		v6[l] = 0x0
+		v5[l] = 0x0
 	}
 	for range args[7] {
+		for l := range lane.Count {
+			v6 := *lane.At[uint32](p1 + 4*l)
+			v7 := lane.FMul(v6, 0x43800000)
+			*lane.At[uint32](p2 + 1024 + 4*l) = v7
+		}
+		p1 += 64
+		for range args[10] {
+			p8 := p2 + 0
+			p9 := p8
+			for range 8 {
+				for l := range lane.Count {
+					v10 := *lane.At[uint32](p1 + 4*l)
+					v11 := lane.SarPairs(v10, 0x1)
+					v12 := lane.And(v11, 0xbf80bf80)
+					*lane.At[uint32](p9 + 4*l) = v12
+					v13 := lane.Shl(v10, 0x8)
+					v14 := lane.SarPairs(v13, 0x1)
+					v15 := lane.And(v14, 0xbf80bf80)
+					*lane.At[uint32](p9 + 64 + 4*l) = v15
+				}
+				p1 += 64
+				p9 += 128
+			}
+			p16 := p2 + 0
+			p17 := p16
+			for range 32 {
+				for l := range lane.Count {
+					v18 := lane.FromHalf(*lane.At[uint16](p17 + 2*l))
+					v19 := *lane.At[uint32](p2 + 1024 + 4*l)
+					v20 := lane.FMul(v18, v19)
+					v21 := *lane.At[uint32](p3)
+					v5[l] = lane.FMA(v20, v21, v5[l])
+				}
+				p3 += 4
+				p17 += 32
+			}
+		}
+	}
+	p23 := args[4]
+	p24 := p23
+	for l := range lane.Count {
+		*lane.At[uint32](p24 + 4*l) = v5[l]
+	}
+	p24 += args[5]
+	p23 += args[6]
+}
+
+// go_matmul_fp8_32_e8m0_1x4: multiplies 16 rows of fp8_32_e8m0 by 4 tokens
+func go_matmul_fp8_32_e8m0_1x4(args *lane.Args) {
+	p1 := args[0]
+	p2 := args[8]
+	p3 := args[2]
+	p4 := p3
+	p4 += args[3]
+	p5 := p4
+	p5 += args[3]
+	p6 := p5
+	p6 += args[3]
+	var v8, v9, v10, v11 lane.Vector
+	for l := range lane.Count {
+		v8[l] = 0x0
+		v9[l] = 0x0
+		v10[l] = 0x0
+		v11[l] = 0x0
+	}
+	for range args[7] {
+		for l := range lane.Count {
+			v12 := uint32(*lane.At[uint8](p1 + l))
+			v13 := lane.Shl(v12, 0x17)
+			v14 := lane.FMax(v13, 0x400000)
+			v15 := lane.FMul(v14, 0x43800000)
+			*lane.At[uint32](p2 + 1024 + 4*l) = v15
+		}
+		p1 += 16
+		for range args[10] {
+			p16 := p2 + 0
+			p17 := p16
+			for range 8 {
+				for l := range lane.Count {
+					v18 := *lane.At[uint32](p1 + 4*l)
+					v19 := lane.SarPairs(v18, 0x1)
+					v20 := lane.And(v19, 0xbf80bf80)
+					*lane.At[uint32](p17 + 4*l) = v20
+					v21 := lane.Shl(v18, 0x8)
+					v22 := lane.SarPairs(v21, 0x1)
+					v23 := lane.And(v22, 0xbf80bf80)
+					*lane.At[uint32](p17 + 64 + 4*l) = v23
+				}
+				p1 += 64
+				p17 += 128
+			}
+			p24 := p2 + 0
+			p25 := p24
+			for range 32 {
+				for l := range lane.Count {
+					v26 := lane.FromHalf(*lane.At[uint16](p25 + 2*l))
+					v27 := *lane.At[uint32](p2 + 1024 + 4*l)
+					v28 := lane.FMul(v26, v27)
+					v29 := *lane.At[uint32](p3)
+					v8[l] = lane.FMA(v28, v29, v8[l])
+					v31 := *lane.At[uint32](p4)
+					v9[l] = lane.FMA(v28, v31, v9[l])
+					v33 := *lane.At[uint32](p5)
+					v10[l] = lane.FMA(v28, v33, v10[l])
+					v35 := *lane.At[uint32](p6)
+					v11[l] = lane.FMA(v28, v35, v11[l])
+				}
+				p3 += 4
+				p4 += 4
+				p5 += 4
+				p6 += 4
+				p25 += 32
+			}
+		}
+	}
+	p37 := args[4]
+	p38 := p37
+	for l := range lane.Count {
+		*lane.At[uint32](p38 + 4*l) = v8[l]
+	}
+	p38 += args[5]
+	p37 += args[6]
+	p39 := p37
+	for l := range lane.Count {
+		*lane.At[uint32](p39 + 4*l) = v9[l]
+	}
+	p39 += args[5]
+	p37 += args[6]
+	p40 := p37
+	for l := range lane.Count {
+		*lane.At[uint32](p40 + 4*l) = v10[l]
+	}
+	p40 += args[5]
+	p37 += args[6]
+	p41 := p37
+	for l := range lane.Count {
+		*lane.At[uint32](p41 + 4*l) = v11[l]
+	}
+	p41 += args[5]
+	p37 += args[6]
+}
+
+// go_matmul_fp8_32_e8m0_1x1: multiplies 16 rows of fp8_32_e8m0 by 1 tokens
+func go_matmul_fp8_32_e8m0_1x1(args *lane.Args) {
+	p1 := args[0]
+	p2 := args[8]
+	p3 := args[2]
+	var v5 lane.Vector
+	for l := range lane.Count {
+		v5[l] = 0x0
+	}
+	for range args[7] {
+		for l := range lane.Count {
+			v6 := uint32(*lane.At[uint8](p1 + l))
+			v7 := lane.Shl(v6, 0x17)
+			v8 := lane.FMax(v7, 0x400000)
+			v9 := lane.FMul(v8, 0x43800000)
+			*lane.At[uint32](p2 + 1024 + 4*l) = v9
+		}
+		p1 += 16
+		for range args[10] {
+			p10 := p2 + 0
+			p11 := p10
+			for range 8 {
+				for l := range lane.Count {
+					v12 := *lane.At[uint32](p1 + 4*l)
+					v13 := lane.SarPairs(v12, 0x1)
+					v14 := lane.And(v13, 0xbf80bf80)
+					*lane.At[uint32](p11 + 4*l) = v14
+					v15 := lane.Shl(v12, 0x8)
+					v16 := lane.SarPairs(v15, 0x1)
+					v17 := lane.And(v16, 0xbf80bf80)
+					*lane.At[uint32](p11 + 64 + 4*l) = v17
+				}
+				p1 += 64
+				p11 += 128
+			}
+			p18 := p2 + 0
+			p19 := p18
+			for range 32 {
+				for l := range lane.Count {
+					v20 := lane.FromHalf(*lane.At[uint16](p19 + 2*l))
+					v21 := *lane.At[uint32](p2 + 1024 + 4*l)
+					v22 := lane.FMul(v20, v21)
+					v23 := *lane.At[uint32](p3)
+					v5[l] = lane.FMA(v22, v23, v5[l])
+				}
+				p3 += 4
+				p19 += 32
+			}
+		}
+	}
+	p25 := args[4]
+	p26 := p25
+	for l := range lane.Count {
+		*lane.At[uint32](p26 + 4*l) = v5[l]
+	}
+	p26 += args[5]
+	p25 += args[6]
+}
+
+// go_matmul_iq1_m_1x1: multiplies 16 rows of iq1_m by 1 tokens in each round
+func go_matmul_iq1_m_1x1(args *lane.Args) {
+	p1 := args[0]
+	p2 := args[8]
+	p3 := p2 + 5632
+	p4 := p3
+	for range args[10] {
+		for l := range lane.Count {
+			*lane.At[uint32](p4 + 4*l) = 0x0
+		}
+		p4 += 64
+	}
+	p5 := args[2]
+	for range args[7] {
+		for l := range lane.Count {
+			v7 := lane.FromHalf(*lane.At[uint16](p1 + 2*l))
+			v8 := lane.FMul(v7, 0x3e000000)
+			*lane.At[uint32](p2 + 7680 + 4*l) = v8
+		}
+		p1 += 32
+		var v10 lane.Vector
+		for l := range lane.Count {
+			v10[l] = 0xf0f0f0f
+		}
+		p11 := p2 + 0
+		p12 := p11
+		for range 8 {
+			for l := range lane.Count {
+				v13 := *lane.At[uint32](p1 + 4*l)
+				v14 := lane.And(v13, 0x7ff)
+				v15 := lane.Lookup(table_19ae6b0a6905, v14)
+				v16 := uint32(*lane.At[uint16](p1 + 64 + 2*l))
+				v17 := lane.Shl(v16, 0x13)
+				v18 := lane.Sar(v17, 0x1f)
+				v19 := lane.AndOr(v18, 0x88888888, v15)
+				v20 := lane.And(v19, v10[l])
+				v21 := lane.LookupBytes(table_a22a2474c35d, v20)
+				*lane.At[uint32](p12 + 192 + 4*l) = v21
+				v22 := lane.Shr(v19, 0x4)
+				v23 := lane.And(v22, v10[l])
+				v24 := lane.LookupBytes(table_a22a2474c35d, v23)
+				*lane.At[uint32](p12 + 256 + 4*l) = v24
+				v25 := *lane.At[uint32](p1 + 4*l)
+				v26 := lane.Shr(v25, 0xb)
+				v27 := lane.And(v26, 0x7ff)
+				v28 := lane.Lookup(table_19ae6b0a6905, v27)
+				v29 := uint32(*lane.At[uint16](p1 + 64 + 2*l))
+				v30 := lane.Shl(v29, 0x12)
+				v31 := lane.Sar(v30, 0x1f)
+				v32 := lane.AndOr(v31, 0x88888888, v28)
+				v33 := lane.And(v32, v10[l])
+				v34 := lane.LookupBytes(table_a22a2474c35d, v33)
+				*lane.At[uint32](p12 + 320 + 4*l) = v34
+				v35 := lane.Shr(v32, 0x4)
+				v36 := lane.And(v35, v10[l])
+				v37 := lane.LookupBytes(table_a22a2474c35d, v36)
+				*lane.At[uint32](p12 + 384 + 4*l) = v37
+				v38 := *lane.At[uint32](p1 + 4*l)
+				v39 := lane.Shr(v38, 0x16)
+				v40 := uint32(*lane.At[uint16](p1 + 64 + 2*l))
+				v41 := lane.Shl(v40, 0xa)
+				v42 := lane.AndOr(v41, 0x400, v39)
+				v43 := lane.Lookup(table_19ae6b0a6905, v42)
+				v44 := lane.Shl(v40, 0x11)
+				v45 := lane.Sar(v44, 0x1f)
+				v46 := lane.AndOr(v45, 0x88888888, v43)
+				v47 := lane.And(v46, v10[l])
+				v48 := lane.LookupBytes(table_a22a2474c35d, v47)
+				*lane.At[uint32](p12 + 448 + 4*l) = v48
+				v49 := lane.Shr(v46, 0x4)
+				v50 := lane.And(v49, v10[l])
+				v51 := lane.LookupBytes(table_a22a2474c35d, v50)
+				*lane.At[uint32](p12 + 512 + 4*l) = v51
+				v52 := lane.Shr(v40, 0x1)
+				v53 := lane.And(v52, 0x7ff)
+				v54 := lane.Lookup(table_19ae6b0a6905, v53)
+				v55 := lane.Shl(v40, 0x10)
+				v56 := lane.Sar(v55, 0x1f)
+				v57 := lane.AndOr(v56, 0x88888888, v54)
+				v58 := lane.And(v57, v10[l])
+				v59 := lane.LookupBytes(table_a22a2474c35d, v58)
+				*lane.At[uint32](p12 + 576 + 4*l) = v59
+				v60 := lane.Shr(v57, 0x4)
+				v61 := lane.And(v60, v10[l])
+				v62 := lane.LookupBytes(table_a22a2474c35d, v61)
+				*lane.At[uint32](p12 + 640 + 4*l) = v62
+				v63 := uint32(*lane.At[uint8](p1 + 96 + l))
+				v64 := lane.Shl(v63, 0x1)
+				v65 := lane.And(v64, 0xe)
+				v66 := lane.Shl(v63, 0xe)
+				v67 := lane.AndOr(v66, 0xe0000, v65)
+				v68 := lane.AddPairs(v67, 0x10001)
+				*lane.At[uint32](p12 + 128 + 4*l) = v68
+				v69 := lane.Shl(v68, 0x10)
+				v70 := lane.Sar(v69, 0x10)
+				*lane.At[uint32](p12 + 4*l) = v70
+				v71 := lane.Sar(v68, 0x10)
+				*lane.At[uint32](p12 + 64 + 4*l) = v71
+			}
+			p1 += 112
+			p12 += 704
+		}
+		p72 := p5
+		p73 := p2 + 5632
+		p74 := p73
+		for range args[10] {
+			p75 := p2 + 0
+			p76 := p75
+			var v102 lane.Vector
+			for l := range lane.Count {
+				v77 := *lane.At[uint32](p72 + 4)
+				v78 := *lane.At[uint32](p2 + 128 + 4*l)
+				v79 := lane.MulPairs(v77, v78)
+				v80 := *lane.At[uint32](p72 + 8)
+				v81 := *lane.At[uint32](p2 + 832 + 4*l)
+				v82 := lane.DotPairs(v80, v81, v79)
+				v83 := *lane.At[uint32](p72 + 12)
+				v84 := *lane.At[uint32](p2 + 1536 + 4*l)
+				v85 := lane.DotPairs(v83, v84, v82)
+				v86 := *lane.At[uint32](p72 + 16)
+				v87 := *lane.At[uint32](p2 + 2240 + 4*l)
+				v88 := lane.DotPairs(v86, v87, v85)
+				v89 := *lane.At[uint32](p72 + 20)
+				v90 := *lane.At[uint32](p2 + 2944 + 4*l)
+				v91 := lane.DotPairs(v89, v90, v88)
+				v92 := *lane.At[uint32](p72 + 24)
+				v93 := *lane.At[uint32](p2 + 3648 + 4*l)
+				v94 := lane.DotPairs(v92, v93, v91)
+				v95 := *lane.At[uint32](p72 + 28)
+				v96 := *lane.At[uint32](p2 + 4352 + 4*l)
+				v97 := lane.DotPairs(v95, v96, v94)
+				v98 := *lane.At[uint32](p72 + 32)
+				v99 := *lane.At[uint32](p2 + 5056 + 4*l)
+				v100 := lane.DotPairs(v98, v99, v97)
+				v101 := lane.Mul(v100, 0xfffffff7)
+				v102[l] = v101
+			}
+			for range 8 {
+				for l := range lane.Count {
+					v103 := *lane.At[uint32](p76 + 192 + 4*l)
+					v104 := *lane.At[uint32](p72 + 64)
+					v105 := lane.DotBytes(v103, v104, 0x0)
+					v106 := *lane.At[uint32](p76 + 256 + 4*l)
+					v107 := *lane.At[uint32](p72 + 68)
+					v108 := lane.DotBytes(v106, v107, v105)
+					v109 := *lane.At[uint32](p76 + 320 + 4*l)
+					v110 := *lane.At[uint32](p72 + 72)
+					v111 := lane.DotBytes(v109, v110, v108)
+					v112 := *lane.At[uint32](p76 + 384 + 4*l)
+					v113 := *lane.At[uint32](p72 + 76)
+					v114 := lane.DotBytes(v112, v113, v111)
+					v115 := *lane.At[uint32](p76 + 4*l)
+					v116 := lane.Mul(v114, v115)
+					v102[l] = lane.Add(v116, v102[l])
+					v118 := *lane.At[uint32](p76 + 448 + 4*l)
+					v119 := *lane.At[uint32](p72 + 80)
+					v120 := lane.DotBytes(v118, v119, 0x0)
+					v121 := *lane.At[uint32](p76 + 512 + 4*l)
+					v122 := *lane.At[uint32](p72 + 84)
+					v123 := lane.DotBytes(v121, v122, v120)
+					v124 := *lane.At[uint32](p76 + 576 + 4*l)
+					v125 := *lane.At[uint32](p72 + 88)
+					v126 := lane.DotBytes(v124, v125, v123)
+					v127 := *lane.At[uint32](p76 + 640 + 4*l)
+					v128 := *lane.At[uint32](p72 + 92)
+					v129 := lane.DotBytes(v127, v128, v126)
+					v130 := *lane.At[uint32](p76 + 64 + 4*l)
+					v131 := lane.Mul(v129, v130)
+					v102[l] = lane.Add(v131, v102[l])
+				}
+				p76 += 704
+				p72 += 32
+			}
+			for l := range lane.Count {
+				v133 := lane.ToFloat(v102[l])
+				v134 := *lane.At[uint32](p2 + 7680 + 4*l)
+				v135 := lane.FMul(v133, v134)
+				v136 := *lane.At[uint32](p72 - 256)
+				v137 := *lane.At[uint32](p74 + 4*l)
+				v138 := lane.FMA(v135, v136, v137)
+				*lane.At[uint32](p74 + 4*l) = v138
+			}
+			p72 += 64
+			p72 += -320
+			p72 += args[3]
+			p74 += 64
+		}
+		p5 += 320
+	}
+	p139 := args[4]
+	p140 := p2 + 5632
+	p141 := p140
+	for range args[10] {
+		p142 := p139
+		for l := range lane.Count {
+			v143 := *lane.At[uint32](p141 + 4*l)
+			*lane.At[uint32](p142 + 4*l) = v143
+		}
+		p142 += args[5]
+		p139 += args[6]
+		p141 += 64
+	}
+}
+
+// go_matmul_iq1_s_1x1: multiplies 16 rows of iq1_s by 1 tokens in each round
+func go_matmul_iq1_s_1x1(args *lane.Args) {
+	p1 := args[0]
+	p2 := args[8]
+	p3 := p2 + 5120
+	p4 := p3
+	for range args[10] {
+		for l := range lane.Count {
+			*lane.At[uint32](p4 + 4*l) = 0x0
+		}
+		p4 += 64
+	}
+	p5 := args[2]
+	for range args[7] {
+		for l := range lane.Count {
+			v7 := lane.FromHalf(*lane.At[uint16](p1 + 2*l))
+			v8 := lane.FMul(v7, 0x3e000000)
+			*lane.At[uint32](p2 + 7168 + 4*l) = v8
+		}
+		p1 += 32
+		var v10 lane.Vector
+		for l := range lane.Count {
+			v10[l] = 0xf0f0f0f
+		}
+		p11 := p2 + 0
+		p12 := p11
+		for range 8 {
+			for l := range lane.Count {
+				v13 := *lane.At[uint32](p1 + 4*l)
+				v14 := lane.And(v13, 0x7ff)
+				v15 := lane.Lookup(table_19ae6b0a6905, v14)
+				v16 := uint32(*lane.At[uint16](p1 + 64 + 2*l))
+				v17 := lane.Shl(v16, 0x13)
+				v18 := lane.Sar(v17, 0x1f)
+				v19 := lane.AndOr(v18, 0x88888888, v15)
+				v20 := lane.And(v19, v10[l])
+				v21 := lane.LookupBytes(table_a22a2474c35d, v20)
+				*lane.At[uint32](p12 + 128 + 4*l) = v21
+				v22 := lane.Shr(v19, 0x4)
+				v23 := lane.And(v22, v10[l])
+				v24 := lane.LookupBytes(table_a22a2474c35d, v23)
+				*lane.At[uint32](p12 + 192 + 4*l) = v24
+				v25 := *lane.At[uint32](p1 + 4*l)
+				v26 := lane.Shr(v25, 0xb)
+				v27 := lane.And(v26, 0x7ff)
+				v28 := lane.Lookup(table_19ae6b0a6905, v27)
+				v29 := uint32(*lane.At[uint16](p1 + 64 + 2*l))
+				v30 := lane.Shl(v29, 0x13)
+				v31 := lane.Sar(v30, 0x1f)
+				v32 := lane.AndOr(v31, 0x88888888, v28)
+				v33 := lane.And(v32, v10[l])
+				v34 := lane.LookupBytes(table_a22a2474c35d, v33)
+				*lane.At[uint32](p12 + 256 + 4*l) = v34
+				v35 := lane.Shr(v32, 0x4)
+				v36 := lane.And(v35, v10[l])
+				v37 := lane.LookupBytes(table_a22a2474c35d, v36)
+				*lane.At[uint32](p12 + 320 + 4*l) = v37
+				v38 := *lane.At[uint32](p1 + 4*l)
+				v39 := lane.Shr(v38, 0x16)
+				v40 := uint32(*lane.At[uint16](p1 + 64 + 2*l))
+				v41 := lane.Shl(v40, 0xa)
+				v42 := lane.AndOr(v41, 0x400, v39)
+				v43 := lane.Lookup(table_19ae6b0a6905, v42)
+				v44 := lane.Shl(v40, 0x13)
+				v45 := lane.Sar(v44, 0x1f)
+				v46 := lane.AndOr(v45, 0x88888888, v43)
+				v47 := lane.And(v46, v10[l])
+				v48 := lane.LookupBytes(table_a22a2474c35d, v47)
+				*lane.At[uint32](p12 + 384 + 4*l) = v48
+				v49 := lane.Shr(v46, 0x4)
+				v50 := lane.And(v49, v10[l])
+				v51 := lane.LookupBytes(table_a22a2474c35d, v50)
+				*lane.At[uint32](p12 + 448 + 4*l) = v51
+				v52 := lane.Shr(v40, 0x1)
+				v53 := lane.And(v52, 0x7ff)
+				v54 := lane.Lookup(table_19ae6b0a6905, v53)
+				v55 := lane.Shl(v40, 0x13)
+				v56 := lane.Sar(v55, 0x1f)
+				v57 := lane.AndOr(v56, 0x88888888, v54)
+				v58 := lane.And(v57, v10[l])
+				v59 := lane.LookupBytes(table_a22a2474c35d, v58)
+				*lane.At[uint32](p12 + 512 + 4*l) = v59
+				v60 := lane.Shr(v57, 0x4)
+				v61 := lane.And(v60, v10[l])
+				v62 := lane.LookupBytes(table_a22a2474c35d, v61)
+				*lane.At[uint32](p12 + 576 + 4*l) = v62
+				v63 := lane.Shr(v40, 0xc)
+				v64 := lane.And(v63, 0xe)
+				v65 := lane.Shl(v40, 0x4)
+				v66 := lane.AndOr(v65, 0xe0000, v64)
+				v67 := lane.AddPairs(v66, 0x10001)
+				*lane.At[uint32](p12 + 64 + 4*l) = v67
+				v68 := lane.Shl(v67, 0x10)
+				v69 := lane.Sar(v68, 0x10)
+				*lane.At[uint32](p12 + 4*l) = v69
+			}
+			p1 += 96
+			p12 += 640
+		}
+		p70 := p5
+		p71 := p2 + 5120
+		p72 := p71
+		for range args[10] {
+			p73 := p2 + 0
+			p74 := p73
+			var v100 lane.Vector
+			for l := range lane.Count {
+				v75 := *lane.At[uint32](p70 + 4)
+				v76 := *lane.At[uint32](p2 + 64 + 4*l)
+				v77 := lane.MulPairs(v75, v76)
+				v78 := *lane.At[uint32](p70 + 8)
+				v79 := *lane.At[uint32](p2 + 704 + 4*l)
+				v80 := lane.DotPairs(v78, v79, v77)
+				v81 := *lane.At[uint32](p70 + 12)
+				v82 := *lane.At[uint32](p2 + 1344 + 4*l)
+				v83 := lane.DotPairs(v81, v82, v80)
+				v84 := *lane.At[uint32](p70 + 16)
+				v85 := *lane.At[uint32](p2 + 1984 + 4*l)
+				v86 := lane.DotPairs(v84, v85, v83)
+				v87 := *lane.At[uint32](p70 + 20)
+				v88 := *lane.At[uint32](p2 + 2624 + 4*l)
+				v89 := lane.DotPairs(v87, v88, v86)
+				v90 := *lane.At[uint32](p70 + 24)
+				v91 := *lane.At[uint32](p2 + 3264 + 4*l)
+				v92 := lane.DotPairs(v90, v91, v89)
+				v93 := *lane.At[uint32](p70 + 28)
+				v94 := *lane.At[uint32](p2 + 3904 + 4*l)
+				v95 := lane.DotPairs(v93, v94, v92)
+				v96 := *lane.At[uint32](p70 + 32)
+				v97 := *lane.At[uint32](p2 + 4544 + 4*l)
+				v98 := lane.DotPairs(v96, v97, v95)
+				v99 := lane.Mul(v98, 0xfffffff7)
+				v100[l] = v99
+			}
+			for range 8 {
+				for l := range lane.Count {
+					v101 := *lane.At[uint32](p74 + 128 + 4*l)
+					v102 := *lane.At[uint32](p70 + 64)
+					v103 := lane.DotBytes(v101, v102, 0x0)
+					v104 := *lane.At[uint32](p74 + 192 + 4*l)
+					v105 := *lane.At[uint32](p70 + 68)
+					v106 := lane.DotBytes(v104, v105, v103)
+					v107 := *lane.At[uint32](p74 + 256 + 4*l)
+					v108 := *lane.At[uint32](p70 + 72)
+					v109 := lane.DotBytes(v107, v108, v106)
+					v110 := *lane.At[uint32](p74 + 320 + 4*l)
+					v111 := *lane.At[uint32](p70 + 76)
+					v112 := lane.DotBytes(v110, v111, v109)
+					v113 := *lane.At[uint32](p74 + 384 + 4*l)
+					v114 := *lane.At[uint32](p70 + 80)
+					v115 := lane.DotBytes(v113, v114, v112)
+					v116 := *lane.At[uint32](p74 + 448 + 4*l)
+					v117 := *lane.At[uint32](p70 + 84)
+					v118 := lane.DotBytes(v116, v117, v115)
+					v119 := *lane.At[uint32](p74 + 512 + 4*l)
+					v120 := *lane.At[uint32](p70 + 88)
+					v121 := lane.DotBytes(v119, v120, v118)
+					v122 := *lane.At[uint32](p74 + 576 + 4*l)
+					v123 := *lane.At[uint32](p70 + 92)
+					v124 := lane.DotBytes(v122, v123, v121)
+					v125 := *lane.At[uint32](p74 + 4*l)
+					v126 := lane.Mul(v124, v125)
+					v100[l] = lane.Add(v126, v100[l])
+				}
+				p74 += 640
+				p70 += 32
+			}
+			for l := range lane.Count {
+				v128 := lane.ToFloat(v100[l])
+				v129 := *lane.At[uint32](p2 + 7168 + 4*l)
+				v130 := lane.FMul(v128, v129)
+				v131 := *lane.At[uint32](p70 - 256)
+				v132 := *lane.At[uint32](p72 + 4*l)
+				v133 := lane.FMA(v130, v131, v132)
+				*lane.At[uint32](p72 + 4*l) = v133
+			}
+			p70 += 64
+			p70 += -320
+			p70 += args[3]
+			p72 += 64
+		}
+		p5 += 320
+	}
+	p134 := args[4]
+	p135 := p2 + 5120
+	p136 := p135
+	for range args[10] {
+		p137 := p134
+		for l := range lane.Count {
+			v138 := *lane.At[uint32](p136 + 4*l)
+			*lane.At[uint32](p137 + 4*l) = v138
+		}
+		p137 += args[5]
+		p134 += args[6]
+		p136 += 64
+	}
+}
+
+// go_matmul_iq2_s_1x1: multiplies 16 rows of iq2_s by 1 tokens in each round
+func go_matmul_iq2_s_1x1(args *lane.Args) {
+	p1 := args[0]
+	p2 := args[8]
+	p3 := p2 + 5632
+	p4 := p3
+	for range args[10] {
+		for l := range lane.Count {
+			*lane.At[uint32](p4 + 4*l) = 0x0
+		}
+		p4 += 64
+	}
+	p5 := args[2]
+	for range args[7] {
+		for l := range lane.Count {
+			v7 := lane.FromHalf(*lane.At[uint16](p1 + 2*l))
+			v8 := lane.FMul(v7, 0x3e000000)
+			*lane.At[uint32](p2 + 7680 + 4*l) = v8
+		}
+		p1 += 32
+		var v10 lane.Vector
+		for l := range lane.Count {
+			v10[l] = 0xf0f0f0f
+		}
+		p11 := p2 + 0
+		p12 := p11
+		for range 8 {
+			for l := range lane.Count {
+				v13 := *lane.At[uint32](p1 + 4*l)
+				v14 := *lane.At[uint32](p1 + 64 + 4*l)
+				v15 := lane.And(v14, 0x3ff)
+				v16 := lane.Lookup(table_19aa35e13b0f, v15)
+				v17 := lane.Shl(v13, 0x3)
+				v18 := lane.AndOr(v17, 0x88888888, v16)
+				v19 := lane.And(v18, v10[l])
+				v20 := lane.LookupBytes(table_27a32505f494, v19)
+				*lane.At[uint32](p12 + 192 + 4*l) = v20
+				v21 := lane.Shr(v18, 0x4)
+				v22 := lane.And(v21, v10[l])
+				v23 := lane.LookupBytes(table_27a32505f494, v22)
+				*lane.At[uint32](p12 + 256 + 4*l) = v23
+				v24 := lane.Shr(v14, 0xa)
+				v25 := lane.And(v24, 0x3ff)
+				v26 := lane.Lookup(table_19aa35e13b0f, v25)
+				v27 := lane.Shl(v13, 0x2)
+				v28 := lane.AndOr(v27, 0x88888888, v26)
+				v29 := lane.And(v28, v10[l])
+				v30 := lane.LookupBytes(table_27a32505f494, v29)
+				*lane.At[uint32](p12 + 320 + 4*l) = v30
+				v31 := lane.Shr(v28, 0x4)
+				v32 := lane.And(v31, v10[l])
+				v33 := lane.LookupBytes(table_27a32505f494, v32)
+				*lane.At[uint32](p12 + 384 + 4*l) = v33
+				v34 := lane.Shr(v14, 0x14)
+				v35 := lane.And(v34, 0x3ff)
+				v36 := lane.Lookup(table_19aa35e13b0f, v35)
+				v37 := lane.Shl(v13, 0x1)
+				v38 := lane.AndOr(v37, 0x88888888, v36)
+				v39 := lane.And(v38, v10[l])
+				v40 := lane.LookupBytes(table_27a32505f494, v39)
+				*lane.At[uint32](p12 + 448 + 4*l) = v40
+				v41 := lane.Shr(v38, 0x4)
+				v42 := lane.And(v41, v10[l])
+				v43 := lane.LookupBytes(table_27a32505f494, v42)
+				*lane.At[uint32](p12 + 512 + 4*l) = v43
+				v44 := lane.Shr(v14, 0x1e)
+				v45 := uint32(*lane.At[uint16](p1 + 128 + 2*l))
+				v46 := lane.Shl(v45, 0x2)
+				v47 := lane.AndOr(v46, 0x3fc, v44)
+				v48 := lane.Lookup(table_19aa35e13b0f, v47)
+				v49 := lane.AndOr(v13, 0x88888888, v48)
+				v50 := lane.And(v49, v10[l])
+				v51 := lane.LookupBytes(table_27a32505f494, v50)
+				*lane.At[uint32](p12 + 576 + 4*l) = v51
+				v52 := lane.Shr(v49, 0x4)
+				v53 := lane.And(v52, v10[l])
+				v54 := lane.LookupBytes(table_27a32505f494, v53)
+				*lane.At[uint32](p12 + 640 + 4*l) = v54
+				v55 := lane.Shr(v45, 0x7)
+				v56 := lane.And(v55, 0x1e)
+				v57 := lane.Shl(v45, 0x5)
+				v58 := lane.AndOr(v57, 0x1e0000, v56)
+				v59 := lane.AddPairs(v58, 0x10001)
+				*lane.At[uint32](p12 + 128 + 4*l) = v59
+				v60 := lane.Shl(v59, 0x10)
+				v61 := lane.Sar(v60, 0x10)
+				*lane.At[uint32](p12 + 4*l) = v61
+				v62 := lane.Sar(v59, 0x10)
+				*lane.At[uint32](p12 + 64 + 4*l) = v62
+			}
+			p1 += 160
+			p12 += 704
+		}
+		p63 := p5
+		p64 := p2 + 5632
+		p65 := p64
+		for range args[10] {
+			p66 := p2 + 0
+			p67 := p66
+			var v93 lane.Vector
+			for l := range lane.Count {
+				v68 := *lane.At[uint32](p63 + 4)
+				v69 := *lane.At[uint32](p2 + 128 + 4*l)
+				v70 := lane.MulPairs(v68, v69)
+				v71 := *lane.At[uint32](p63 + 8)
+				v72 := *lane.At[uint32](p2 + 832 + 4*l)
+				v73 := lane.DotPairs(v71, v72, v70)
+				v74 := *lane.At[uint32](p63 + 12)
+				v75 := *lane.At[uint32](p2 + 1536 + 4*l)
+				v76 := lane.DotPairs(v74, v75, v73)
+				v77 := *lane.At[uint32](p63 + 16)
+				v78 := *lane.At[uint32](p2 + 2240 + 4*l)
+				v79 := lane.DotPairs(v77, v78, v76)
+				v80 := *lane.At[uint32](p63 + 20)
+				v81 := *lane.At[uint32](p2 + 2944 + 4*l)
+				v82 := lane.DotPairs(v80, v81, v79)
+				v83 := *lane.At[uint32](p63 + 24)
+				v84 := *lane.At[uint32](p2 + 3648 + 4*l)
+				v85 := lane.DotPairs(v83, v84, v82)
+				v86 := *lane.At[uint32](p63 + 28)
+				v87 := *lane.At[uint32](p2 + 4352 + 4*l)
+				v88 := lane.DotPairs(v86, v87, v85)
+				v89 := *lane.At[uint32](p63 + 32)
+				v90 := *lane.At[uint32](p2 + 5056 + 4*l)
+				v91 := lane.DotPairs(v89, v90, v88)
+				v92 := lane.Mul(v91, 0xffffffd5)
+				v93[l] = v92
+			}
+			for range 8 {
+				for l := range lane.Count {
+					v94 := *lane.At[uint32](p67 + 192 + 4*l)
+					v95 := *lane.At[uint32](p63 + 64)
+					v96 := lane.DotBytes(v94, v95, 0x0)
+					v97 := *lane.At[uint32](p67 + 256 + 4*l)
+					v98 := *lane.At[uint32](p63 + 68)
+					v99 := lane.DotBytes(v97, v98, v96)
+					v100 := *lane.At[uint32](p67 + 320 + 4*l)
+					v101 := *lane.At[uint32](p63 + 72)
+					v102 := lane.DotBytes(v100, v101, v99)
+					v103 := *lane.At[uint32](p67 + 384 + 4*l)
+					v104 := *lane.At[uint32](p63 + 76)
+					v105 := lane.DotBytes(v103, v104, v102)
+					v106 := *lane.At[uint32](p67 + 4*l)
+					v107 := lane.Mul(v105, v106)
+					v93[l] = lane.Add(v107, v93[l])
+					v109 := *lane.At[uint32](p67 + 448 + 4*l)
+					v110 := *lane.At[uint32](p63 + 80)
+					v111 := lane.DotBytes(v109, v110, 0x0)
+					v112 := *lane.At[uint32](p67 + 512 + 4*l)
+					v113 := *lane.At[uint32](p63 + 84)
+					v114 := lane.DotBytes(v112, v113, v111)
+					v115 := *lane.At[uint32](p67 + 576 + 4*l)
+					v116 := *lane.At[uint32](p63 + 88)
+					v117 := lane.DotBytes(v115, v116, v114)
+					v118 := *lane.At[uint32](p67 + 640 + 4*l)
+					v119 := *lane.At[uint32](p63 + 92)
+					v120 := lane.DotBytes(v118, v119, v117)
+					v121 := *lane.At[uint32](p67 + 64 + 4*l)
+					v122 := lane.Mul(v120, v121)
+					v93[l] = lane.Add(v122, v93[l])
+				}
+				p67 += 704
+				p63 += 32
+			}
+			for l := range lane.Count {
+				v124 := lane.ToFloat(v93[l])
+				v125 := *lane.At[uint32](p2 + 7680 + 4*l)
+				v126 := lane.FMul(v124, v125)
+				v127 := *lane.At[uint32](p63 - 256)
+				v128 := *lane.At[uint32](p65 + 4*l)
+				v129 := lane.FMA(v126, v127, v128)
+				*lane.At[uint32](p65 + 4*l) = v129
+			}
+			p63 += 64
+			p63 += -320
+			p63 += args[3]
+			p65 += 64
+		}
+		p5 += 320
+	}
+	p130 := args[4]
+	p131 := p2 + 5632
+	p132 := p131
+	for range args[10] {
+		p133 := p130
+		for l := range lane.Count {
+			v134 := *lane.At[uint32](p132 + 4*l)
+			*lane.At[uint32](p133 + 4*l) = v134
+		}
+		p133 += args[5]
+		p130 += args[6]
+		p132 += 64
+	}
+}
+
+// go_matmul_iq2_xs_1x1: multiplies 16 rows of iq2_xs by 1 tokens in each round
+func go_matmul_iq2_xs_1x1(args *lane.Args) {
+	p1 := args[0]
+	p2 := args[8]
+	p3 := p2 + 5632
+	p4 := p3
+	for range args[10] {
+		for l := range lane.Count {
+			*lane.At[uint32](p4 + 4*l) = 0x0
+		}
+		p4 += 64
+	}
+	p5 := args[2]
+	for range args[7] {
+		for l := range lane.Count {
+			v7 := lane.FromHalf(*lane.At[uint16](p1 + 2*l))
+			v8 := lane.FMul(v7, 0x3e000000)
+			*lane.At[uint32](p2 + 7680 + 4*l) = v8
+		}
+		p1 += 32
+		var v10 lane.Vector
+		for l := range lane.Count {
+			v10[l] = 0xf0f0f0f
+		}
+		p11 := p2 + 0
+		p12 := p11
+		for range 8 {
+			for l := range lane.Count {
+				v13 := *lane.At[uint32](p1 + 4*l)
+				v14 := lane.And(v13, 0xfffffff)
+				v15 := lane.Shl(v14, 0x10)
+				v16 := lane.Xor(v14, v15)
+				v17 := lane.Shl(v16, 0x8)
+				v18 := lane.Xor(v16, v17)
+				v19 := lane.Shl(v18, 0x4)
+				v20 := lane.Xor(v18, v19)
+				v21 := lane.AndOr(v20, 0xf0000000, v14)
+				v22 := *lane.At[uint32](p1 + 64 + 4*l)
+				v23 := lane.And(v22, 0x1ff)
+				v24 := lane.Lookup(table_b2bcf8fb27d9, v23)
+				v25 := lane.Shl(v21, 0x3)
+				v26 := lane.AndOr(v25, 0x88888888, v24)
+				v27 := lane.And(v26, v10[l])
+				v28 := lane.LookupBytes(table_27a32505f494, v27)
+				*lane.At[uint32](p12 + 192 + 4*l) = v28
+				v29 := lane.Shr(v26, 0x4)
+				v30 := lane.And(v29, v10[l])
+				v31 := lane.LookupBytes(table_27a32505f494, v30)
+				*lane.At[uint32](p12 + 256 + 4*l) = v31
+				v32 := lane.Shr(v22, 0x9)
+				v33 := lane.And(v32, 0x1ff)
+				v34 := lane.Lookup(table_b2bcf8fb27d9, v33)
+				v35 := lane.Shl(v21, 0x2)
+				v36 := lane.AndOr(v35, 0x88888888, v34)
+				v37 := lane.And(v36, v10[l])
+				v38 := lane.LookupBytes(table_27a32505f494, v37)
+				*lane.At[uint32](p12 + 320 + 4*l) = v38
+				v39 := lane.Shr(v36, 0x4)
+				v40 := lane.And(v39, v10[l])
+				v41 := lane.LookupBytes(table_27a32505f494, v40)
+				*lane.At[uint32](p12 + 384 + 4*l) = v41
+				v42 := lane.Shr(v22, 0x12)
+				v43 := lane.And(v42, 0x1ff)
+				v44 := lane.Lookup(table_b2bcf8fb27d9, v43)
+				v45 := lane.Shl(v21, 0x1)
+				v46 := lane.AndOr(v45, 0x88888888, v44)
+				v47 := lane.And(v46, v10[l])
+				v48 := lane.LookupBytes(table_27a32505f494, v47)
+				*lane.At[uint32](p12 + 448 + 4*l) = v48
+				v49 := lane.Shr(v46, 0x4)
+				v50 := lane.And(v49, v10[l])
+				v51 := lane.LookupBytes(table_27a32505f494, v50)
+				*lane.At[uint32](p12 + 512 + 4*l) = v51
+				v52 := lane.Shr(v22, 0x1b)
+				v53 := uint32(*lane.At[uint8](p1 + 128 + l))
+				v54 := lane.Shl(v53, 0x5)
+				v55 := lane.AndOr(v54, 0x1e0, v52)
+				v56 := lane.Lookup(table_b2bcf8fb27d9, v55)
+				v57 := lane.AndOr(v21, 0x88888888, v56)
+				v58 := lane.And(v57, v10[l])
+				v59 := lane.LookupBytes(table_27a32505f494, v58)
+				*lane.At[uint32](p12 + 576 + 4*l) = v59
+				v60 := lane.Shr(v57, 0x4)
+				v61 := lane.And(v60, v10[l])
+				v62 := lane.LookupBytes(table_27a32505f494, v61)
+				*lane.At[uint32](p12 + 640 + 4*l) = v62
+				v63 := lane.Shr(v53, 0x3)
+				v64 := lane.And(v63, 0x1e)
+				v65 := *lane.At[uint32](p1 + 4*l)
+				v66 := lane.Shr(v65, 0xb)
+				v67 := lane.AndOr(v66, 0x1e0000, v64)
+				v68 := lane.AddPairs(v67, 0x10001)
+				*lane.At[uint32](p12 + 128 + 4*l) = v68
+				v69 := lane.Shl(v68, 0x10)
+				v70 := lane.Sar(v69, 0x10)
+				*lane.At[uint32](p12 + 4*l) = v70
+				v71 := lane.Sar(v68, 0x10)
+				*lane.At[uint32](p12 + 64 + 4*l) = v71
+			}
+			p1 += 144
+			p12 += 704
+		}
+		p72 := p5
+		p73 := p2 + 5632
+		p74 := p73
+		for range args[10] {
+			p75 := p2 + 0
+			p76 := p75
+			var v102 lane.Vector
+			for l := range lane.Count {
+				v77 := *lane.At[uint32](p72 + 4)
+				v78 := *lane.At[uint32](p2 + 128 + 4*l)
+				v79 := lane.MulPairs(v77, v78)
+				v80 := *lane.At[uint32](p72 + 8)
+				v81 := *lane.At[uint32](p2 + 832 + 4*l)
+				v82 := lane.DotPairs(v80, v81, v79)
+				v83 := *lane.At[uint32](p72 + 12)
+				v84 := *lane.At[uint32](p2 + 1536 + 4*l)
+				v85 := lane.DotPairs(v83, v84, v82)
+				v86 := *lane.At[uint32](p72 + 16)
+				v87 := *lane.At[uint32](p2 + 2240 + 4*l)
+				v88 := lane.DotPairs(v86, v87, v85)
+				v89 := *lane.At[uint32](p72 + 20)
+				v90 := *lane.At[uint32](p2 + 2944 + 4*l)
+				v91 := lane.DotPairs(v89, v90, v88)
+				v92 := *lane.At[uint32](p72 + 24)
+				v93 := *lane.At[uint32](p2 + 3648 + 4*l)
+				v94 := lane.DotPairs(v92, v93, v91)
+				v95 := *lane.At[uint32](p72 + 28)
+				v96 := *lane.At[uint32](p2 + 4352 + 4*l)
+				v97 := lane.DotPairs(v95, v96, v94)
+				v98 := *lane.At[uint32](p72 + 32)
+				v99 := *lane.At[uint32](p2 + 5056 + 4*l)
+				v100 := lane.DotPairs(v98, v99, v97)
+				v101 := lane.Mul(v100, 0xffffffd5)
+				v102[l] = v101
+			}
+			for range 8 {
+				for l := range lane.Count {
+					v103 := *lane.At[uint32](p76 + 192 + 4*l)
+					v104 := *lane.At[uint32](p72 + 64)
+					v105 := lane.DotBytes(v103, v104, 0x0)
+					v106 := *lane.At[uint32](p76 + 256 + 4*l)
+					v107 := *lane.At[uint32](p72 + 68)
+					v108 := lane.DotBytes(v106, v107, v105)
+					v109 := *lane.At[uint32](p76 + 320 + 4*l)
+					v110 := *lane.At[uint32](p72 + 72)
+					v111 := lane.DotBytes(v109, v110, v108)
+					v112 := *lane.At[uint32](p76 + 384 + 4*l)
+					v113 := *lane.At[uint32](p72 + 76)
+					v114 := lane.DotBytes(v112, v113, v111)
+					v115 := *lane.At[uint32](p76 + 4*l)
+					v116 := lane.Mul(v114, v115)
+					v102[l] = lane.Add(v116, v102[l])
+					v118 := *lane.At[uint32](p76 + 448 + 4*l)
+					v119 := *lane.At[uint32](p72 + 80)
+					v120 := lane.DotBytes(v118, v119, 0x0)
+					v121 := *lane.At[uint32](p76 + 512 + 4*l)
+					v122 := *lane.At[uint32](p72 + 84)
+					v123 := lane.DotBytes(v121, v122, v120)
+					v124 := *lane.At[uint32](p76 + 576 + 4*l)
+					v125 := *lane.At[uint32](p72 + 88)
+					v126 := lane.DotBytes(v124, v125, v123)
+					v127 := *lane.At[uint32](p76 + 640 + 4*l)
+					v128 := *lane.At[uint32](p72 + 92)
+					v129 := lane.DotBytes(v127, v128, v126)
+					v130 := *lane.At[uint32](p76 + 64 + 4*l)
+					v131 := lane.Mul(v129, v130)
+					v102[l] = lane.Add(v131, v102[l])
+				}
+				p76 += 704
+				p72 += 32
+			}
+			for l := range lane.Count {
+				v133 := lane.ToFloat(v102[l])
+				v134 := *lane.At[uint32](p2 + 7680 + 4*l)
+				v135 := lane.FMul(v133, v134)
+				v136 := *lane.At[uint32](p72 - 256)
+				v137 := *lane.At[uint32](p74 + 4*l)
+				v138 := lane.FMA(v135, v136, v137)
+				*lane.At[uint32](p74 + 4*l) = v138
+			}
+			p72 += 64
+			p72 += -320
+			p72 += args[3]
+			p74 += 64
+		}
+		p5 += 320
+	}
+	p139 := args[4]
+	p140 := p2 + 5632
+	p141 := p140
+	for range args[10] {
+		p142 := p139
+		for l := range lane.Count {
+			v143 := *lane.At[uint32](p141 + 4*l)
+			*lane.At[uint32](p142 + 4*l) = v143
+		}
+		p142 += args[5]
+		p139 += args[6]
+		p141 += 64
+	}
+}
+
+// go_matmul_iq2_xxs_1x1: multiplies 16 rows of iq2_xxs by 1 tokens in each round
+func go_matmul_iq2_xxs_1x1(args *lane.Args) {
+	p1 := args[0]
+	p2 := args[8]
+	p3 := p2 + 5120
+	p4 := p3
+	for range args[10] {
+		for l := range lane.Count {
+			*lane.At[uint32](p4 + 4*l) = 0x0
+		}
+		p4 += 64
+	}
+	p5 := args[2]
+	for range args[7] {
+		for l := range lane.Count {
+			v7 := lane.FromHalf(*lane.At[uint16](p1 + 2*l))
+			v8 := lane.FMul(v7, 0x3e000000)
+			*lane.At[uint32](p2 + 7168 + 4*l) = v8
+		}
+		p1 += 32
+		var v10 lane.Vector
+		for l := range lane.Count {
+			v10[l] = 0xf0f0f0f
+		}
+		p11 := p2 + 0
+		p12 := p11
+		for range 8 {
+			for l := range lane.Count {
+				v13 := *lane.At[uint32](p1 + 4*l)
+				v14 := lane.And(v13, 0xfffffff)
+				v15 := lane.Shl(v14, 0x10)
+				v16 := lane.Xor(v14, v15)
+				v17 := lane.Shl(v16, 0x8)
+				v18 := lane.Xor(v16, v17)
+				v19 := lane.Shl(v18, 0x4)
+				v20 := lane.Xor(v18, v19)
+				v21 := lane.AndOr(v20, 0xf0000000, v14)
+				v22 := *lane.At[uint32](p1 + 64 + 4*l)
+				v23 := lane.And(v22, 0xff)
+				v24 := lane.Lookup(table_3fae005b91dc, v23)
+				v25 := lane.Shl(v21, 0x3)
+				v26 := lane.AndOr(v25, 0x88888888, v24)
+				v27 := lane.And(v26, v10[l])
+				v28 := lane.LookupBytes(table_27a32505f494, v27)
+				*lane.At[uint32](p12 + 128 + 4*l) = v28
+				v29 := lane.Shr(v26, 0x4)
+				v30 := lane.And(v29, v10[l])
+				v31 := lane.LookupBytes(table_27a32505f494, v30)
+				*lane.At[uint32](p12 + 192 + 4*l) = v31
+				v32 := lane.Shr(v22, 0x8)
+				v33 := lane.And(v32, 0xff)
+				v34 := lane.Lookup(table_3fae005b91dc, v33)
+				v35 := lane.Shl(v21, 0x2)
+				v36 := lane.AndOr(v35, 0x88888888, v34)
+				v37 := lane.And(v36, v10[l])
+				v38 := lane.LookupBytes(table_27a32505f494, v37)
+				*lane.At[uint32](p12 + 256 + 4*l) = v38
+				v39 := lane.Shr(v36, 0x4)
+				v40 := lane.And(v39, v10[l])
+				v41 := lane.LookupBytes(table_27a32505f494, v40)
+				*lane.At[uint32](p12 + 320 + 4*l) = v41
+				v42 := lane.Shr(v22, 0x10)
+				v43 := lane.And(v42, 0xff)
+				v44 := lane.Lookup(table_3fae005b91dc, v43)
+				v45 := lane.Shl(v21, 0x1)
+				v46 := lane.AndOr(v45, 0x88888888, v44)
+				v47 := lane.And(v46, v10[l])
+				v48 := lane.LookupBytes(table_27a32505f494, v47)
+				*lane.At[uint32](p12 + 384 + 4*l) = v48
+				v49 := lane.Shr(v46, 0x4)
+				v50 := lane.And(v49, v10[l])
+				v51 := lane.LookupBytes(table_27a32505f494, v50)
+				*lane.At[uint32](p12 + 448 + 4*l) = v51
+				v52 := lane.Shr(v22, 0x18)
+				v53 := lane.Lookup(table_3fae005b91dc, v52)
+				v54 := lane.AndOr(v21, 0x88888888, v53)
+				v55 := lane.And(v54, v10[l])
+				v56 := lane.LookupBytes(table_27a32505f494, v55)
+				*lane.At[uint32](p12 + 512 + 4*l) = v56
+				v57 := lane.Shr(v54, 0x4)
+				v58 := lane.And(v57, v10[l])
+				v59 := lane.LookupBytes(table_27a32505f494, v58)
+				*lane.At[uint32](p12 + 576 + 4*l) = v59
+				v60 := *lane.At[uint32](p1 + 4*l)
+				v61 := lane.Shr(v60, 0x1b)
+				v62 := lane.And(v61, 0x1e)
+				v63 := lane.Shr(v60, 0xb)
+				v64 := lane.AndOr(v63, 0x1e0000, v62)
+				v65 := lane.AddPairs(v64, 0x10001)
+				*lane.At[uint32](p12 + 64 + 4*l) = v65
+				v66 := lane.Shl(v65, 0x10)
+				v67 := lane.Sar(v66, 0x10)
+				*lane.At[uint32](p12 + 4*l) = v67
+			}
+			p1 += 128
+			p12 += 640
+		}
+		p68 := p5
+		p69 := p2 + 5120
+		p70 := p69
+		for range args[10] {
+			p71 := p2 + 0
+			p72 := p71
+			var v98 lane.Vector
+			for l := range lane.Count {
+				v73 := *lane.At[uint32](p68 + 4)
+				v74 := *lane.At[uint32](p2 + 64 + 4*l)
+				v75 := lane.MulPairs(v73, v74)
+				v76 := *lane.At[uint32](p68 + 8)
+				v77 := *lane.At[uint32](p2 + 704 + 4*l)
+				v78 := lane.DotPairs(v76, v77, v75)
+				v79 := *lane.At[uint32](p68 + 12)
+				v80 := *lane.At[uint32](p2 + 1344 + 4*l)
+				v81 := lane.DotPairs(v79, v80, v78)
+				v82 := *lane.At[uint32](p68 + 16)
+				v83 := *lane.At[uint32](p2 + 1984 + 4*l)
+				v84 := lane.DotPairs(v82, v83, v81)
+				v85 := *lane.At[uint32](p68 + 20)
+				v86 := *lane.At[uint32](p2 + 2624 + 4*l)
+				v87 := lane.DotPairs(v85, v86, v84)
+				v88 := *lane.At[uint32](p68 + 24)
+				v89 := *lane.At[uint32](p2 + 3264 + 4*l)
+				v90 := lane.DotPairs(v88, v89, v87)
+				v91 := *lane.At[uint32](p68 + 28)
+				v92 := *lane.At[uint32](p2 + 3904 + 4*l)
+				v93 := lane.DotPairs(v91, v92, v90)
+				v94 := *lane.At[uint32](p68 + 32)
+				v95 := *lane.At[uint32](p2 + 4544 + 4*l)
+				v96 := lane.DotPairs(v94, v95, v93)
+				v97 := lane.Mul(v96, 0xffffffd5)
+				v98[l] = v97
+			}
+			for range 8 {
+				for l := range lane.Count {
+					v99 := *lane.At[uint32](p72 + 128 + 4*l)
+					v100 := *lane.At[uint32](p68 + 64)
+					v101 := lane.DotBytes(v99, v100, 0x0)
+					v102 := *lane.At[uint32](p72 + 192 + 4*l)
+					v103 := *lane.At[uint32](p68 + 68)
+					v104 := lane.DotBytes(v102, v103, v101)
+					v105 := *lane.At[uint32](p72 + 256 + 4*l)
+					v106 := *lane.At[uint32](p68 + 72)
+					v107 := lane.DotBytes(v105, v106, v104)
+					v108 := *lane.At[uint32](p72 + 320 + 4*l)
+					v109 := *lane.At[uint32](p68 + 76)
+					v110 := lane.DotBytes(v108, v109, v107)
+					v111 := *lane.At[uint32](p72 + 384 + 4*l)
+					v112 := *lane.At[uint32](p68 + 80)
+					v113 := lane.DotBytes(v111, v112, v110)
+					v114 := *lane.At[uint32](p72 + 448 + 4*l)
+					v115 := *lane.At[uint32](p68 + 84)
+					v116 := lane.DotBytes(v114, v115, v113)
+					v117 := *lane.At[uint32](p72 + 512 + 4*l)
+					v118 := *lane.At[uint32](p68 + 88)
+					v119 := lane.DotBytes(v117, v118, v116)
+					v120 := *lane.At[uint32](p72 + 576 + 4*l)
+					v121 := *lane.At[uint32](p68 + 92)
+					v122 := lane.DotBytes(v120, v121, v119)
+					v123 := *lane.At[uint32](p72 + 4*l)
+					v124 := lane.Mul(v122, v123)
+					v98[l] = lane.Add(v124, v98[l])
+				}
+				p72 += 640
+				p68 += 32
+			}
+			for l := range lane.Count {
+				v126 := lane.ToFloat(v98[l])
+				v127 := *lane.At[uint32](p2 + 7168 + 4*l)
+				v128 := lane.FMul(v126, v127)
+				v129 := *lane.At[uint32](p68 - 256)
+				v130 := *lane.At[uint32](p70 + 4*l)
+				v131 := lane.FMA(v128, v129, v130)
+				*lane.At[uint32](p70 + 4*l) = v131
+			}
+			p68 += 64
+			p68 += -320
+			p68 += args[3]
+			p70 += 64
+		}
+		p5 += 320
+	}
+	p132 := args[4]
+	p133 := p2 + 5120
+	p134 := p133
+	for range args[10] {
+		p135 := p132
+		for l := range lane.Count {
+			v136 := *lane.At[uint32](p134 + 4*l)
+			*lane.At[uint32](p135 + 4*l) = v136
+		}
+		p135 += args[5]
+		p132 += args[6]
+		p134 += 64
+	}
+}
+
+// go_matmul_iq3_s_1x1: multiplies 16 rows of iq3_s by 1 tokens in each round
+func go_matmul_iq3_s_1x1(args *lane.Args) {
+	p1 := args[0]
+	p2 := args[8]
+	p3 := p2 + 5120
+	p4 := p3
+	for range args[10] {
+		for l := range lane.Count {
+			*lane.At[uint32](p4 + 4*l) = 0x0
+		}
+		p4 += 64
+	}
+	p5 := args[2]
+	for range args[7] {
+		for l := range lane.Count {
+			v7 := lane.FromHalf(*lane.At[uint16](p1 + 2*l))
+			*lane.At[uint32](p2 + 7168 + 4*l) = v7
+		}
+		p1 += 32
 		var v9 lane.Vector
 		for l := range lane.Count {
-			v7 := *lane.At[uint32](p2 + 4)
-			v8 := lane.MulPairs(v7, 0xfff8fff8)
-			v9[l] = v8
+			v9[l] = 0xf0f0f0f
 		}
-		for l := range lane.Count {
-			v10 := *lane.At[uint32](p1 + 4*l)
-			v11 := lane.And(v10, v5[l])
-			v12 := *lane.At[uint32](p2 + 8)
-			v13 := lane.DotBytes(v11, v12, v9[l])
-			v14 := lane.Shr(v10, 0x4)
-			v15 := lane.And(v14, v5[l])
-			v16 := *lane.At[uint32](p2 + 12)
-			v17 := lane.DotBytes(v15, v16, v13)
-			v18 := *lane.At[uint32](p1 + 64 + 4*l)
-			v19 := lane.And(v18, v5[l])
-			v20 := *lane.At[uint32](p2 + 16)
-			v21 := lane.DotBytes(v19, v20, v17)
-			v22 := lane.Shr(v18, 0x4)
-			v23 := lane.And(v22, v5[l])
-			v24 := *lane.At[uint32](p2 + 20)
-			v25 := lane.DotBytes(v23, v24, v21)
-			v26 := *lane.At[uint32](p1 + 128 + 4*l)
-			v27 := lane.And(v26, v5[l])
-			v28 := *lane.At[uint32](p2 + 24)
-			v29 := lane.DotBytes(v27, v28, v25)
-			v30 := lane.Shr(v26, 0x4)
-			v31 := lane.And(v30, v5[l])
-			v32 := *lane.At[uint32](p2 + 28)
-			v33 := lane.DotBytes(v31, v32, v29)
-			v34 := *lane.At[uint32](p1 + 192 + 4*l)
-			v35 := lane.And(v34, v5[l])
-			v36 := *lane.At[uint32](p2 + 32)
-			v37 := lane.DotBytes(v35, v36, v33)
-			v38 := lane.Shr(v34, 0x4)
-			v39 := lane.And(v38, v5[l])
-			v40 := *lane.At[uint32](p2 + 36)
-			v9[l] = lane.DotBytes(v39, v40, v37)
+		p10 := p2 + 0
+		p11 := p10
+		for range 8 {
+			for l := range lane.Count {
+				v12 := *lane.At[uint32](p1 + 4*l)
+				v13 := *lane.At[uint32](p1 + 64 + 4*l)
+				v14 := lane.And(v13, 0x1ff)
+				v15 := lane.Lookup(table_653b640dfe26, v14)
+				v16 := lane.Shr(v13, 0x9)
+				v17 := lane.And(v16, 0x1ff)
+				v18 := lane.Lookup(table_653b640dfe26, v17)
+				v19 := lane.Shl(v18, 0x4)
+				v20 := lane.Or(v15, v19)
+				v21 := lane.Shl(v12, 0x3)
+				v22 := lane.AndOr(v21, 0x88888888, v20)
+				v23 := lane.And(v22, v9[l])
+				v24 := lane.LookupBytes(table_129cd1a6851c, v23)
+				*lane.At[uint32](p11 + 128 + 4*l) = v24
+				v25 := lane.Shr(v22, 0x4)
+				v26 := lane.And(v25, v9[l])
+				v27 := lane.LookupBytes(table_129cd1a6851c, v26)
+				*lane.At[uint32](p11 + 192 + 4*l) = v27
+				v28 := lane.Shr(v13, 0x12)
+				v29 := lane.And(v28, 0x1ff)
+				v30 := lane.Lookup(table_653b640dfe26, v29)
+				v31 := lane.Shr(v13, 0x1b)
+				v32 := *lane.At[uint32](p1 + 128 + 4*l)
+				v33 := lane.Shl(v32, 0x5)
+				v34 := lane.AndOr(v33, 0x1e0, v31)
+				v35 := lane.Lookup(table_653b640dfe26, v34)
+				v36 := lane.Shl(v35, 0x4)
+				v37 := lane.Or(v30, v36)
+				v38 := lane.Shl(v12, 0x2)
+				v39 := lane.AndOr(v38, 0x88888888, v37)
+				v40 := lane.And(v39, v9[l])
+				v41 := lane.LookupBytes(table_129cd1a6851c, v40)
+				*lane.At[uint32](p11 + 256 + 4*l) = v41
+				v42 := lane.Shr(v39, 0x4)
+				v43 := lane.And(v42, v9[l])
+				v44 := lane.LookupBytes(table_129cd1a6851c, v43)
+				*lane.At[uint32](p11 + 320 + 4*l) = v44
+				v45 := lane.Shr(v32, 0x4)
+				v46 := lane.And(v45, 0x1ff)
+				v47 := lane.Lookup(table_653b640dfe26, v46)
+				v48 := lane.Shr(v32, 0xd)
+				v49 := lane.And(v48, 0x1ff)
+				v50 := lane.Lookup(table_653b640dfe26, v49)
+				v51 := lane.Shl(v50, 0x4)
+				v52 := lane.Or(v47, v51)
+				v53 := lane.Shl(v12, 0x1)
+				v54 := lane.AndOr(v53, 0x88888888, v52)
+				v55 := lane.And(v54, v9[l])
+				v56 := lane.LookupBytes(table_129cd1a6851c, v55)
+				*lane.At[uint32](p11 + 384 + 4*l) = v56
+				v57 := lane.Shr(v54, 0x4)
+				v58 := lane.And(v57, v9[l])
+				v59 := lane.LookupBytes(table_129cd1a6851c, v58)
+				*lane.At[uint32](p11 + 448 + 4*l) = v59
+				v60 := lane.Shr(v32, 0x16)
+				v61 := lane.And(v60, 0x1ff)
+				v62 := lane.Lookup(table_653b640dfe26, v61)
+				v63 := lane.Shr(v32, 0x1f)
+				v64 := uint32(*lane.At[uint16](p1 + 192 + 2*l))
+				v65 := lane.Shl(v64, 0x1)
+				v66 := lane.AndOr(v65, 0x1fe, v63)
+				v67 := lane.Lookup(table_653b640dfe26, v66)
+				v68 := lane.Shl(v67, 0x4)
+				v69 := lane.Or(v62, v68)
+				v70 := lane.AndOr(v12, 0x88888888, v69)
+				v71 := lane.And(v70, v9[l])
+				v72 := lane.LookupBytes(table_129cd1a6851c, v71)
+				*lane.At[uint32](p11 + 512 + 4*l) = v72
+				v73 := lane.Shr(v70, 0x4)
+				v74 := lane.And(v73, v9[l])
+				v75 := lane.LookupBytes(table_129cd1a6851c, v74)
+				*lane.At[uint32](p11 + 576 + 4*l) = v75
+				v76 := lane.Shr(v64, 0x7)
+				v77 := lane.And(v76, 0x1e)
+				v78 := lane.Shl(v64, 0x9)
+				v79 := lane.AndOr(v78, 0x1e0000, v77)
+				v80 := lane.AddPairs(v79, 0x10001)
+				*lane.At[uint32](p11 + 64 + 4*l) = v80
+				v81 := lane.Shl(v80, 0x10)
+				v82 := lane.Sar(v81, 0x10)
+				*lane.At[uint32](p11 + 4*l) = v82
+			}
+			p1 += 224
+			p11 += 640
 		}
-		p1 += 256
-		p2 += 32
-		for l := range lane.Count {
-			v42 := lane.FromHalf(*lane.At[uint16](p1 + 2*l))
-			v43 := lane.ToFloat(v9[l])
-			v44 := lane.FMul(v43, v42)
-			v45 := *lane.At[uint32](p2 - 32)
-			v6[l] = lane.FMA(v44, v45, v6[l])
+		p83 := p5
+		p84 := p2 + 5120
+		p85 := p84
+		for range args[10] {
+			p86 := p2 + 0
+			p87 := p86
+			var v113 lane.Vector
+			for l := range lane.Count {
+				v88 := *lane.At[uint32](p83 + 4)
+				v89 := *lane.At[uint32](p2 + 64 + 4*l)
+				v90 := lane.MulPairs(v88, v89)
+				v91 := *lane.At[uint32](p83 + 8)
+				v92 := *lane.At[uint32](p2 + 704 + 4*l)
+				v93 := lane.DotPairs(v91, v92, v90)
+				v94 := *lane.At[uint32](p83 + 12)
+				v95 := *lane.At[uint32](p2 + 1344 + 4*l)
+				v96 := lane.DotPairs(v94, v95, v93)
+				v97 := *lane.At[uint32](p83 + 16)
+				v98 := *lane.At[uint32](p2 + 1984 + 4*l)
+				v99 := lane.DotPairs(v97, v98, v96)
+				v100 := *lane.At[uint32](p83 + 20)
+				v101 := *lane.At[uint32](p2 + 2624 + 4*l)
+				v102 := lane.DotPairs(v100, v101, v99)
+				v103 := *lane.At[uint32](p83 + 24)
+				v104 := *lane.At[uint32](p2 + 3264 + 4*l)
+				v105 := lane.DotPairs(v103, v104, v102)
+				v106 := *lane.At[uint32](p83 + 28)
+				v107 := *lane.At[uint32](p2 + 3904 + 4*l)
+				v108 := lane.DotPairs(v106, v107, v105)
+				v109 := *lane.At[uint32](p83 + 32)
+				v110 := *lane.At[uint32](p2 + 4544 + 4*l)
+				v111 := lane.DotPairs(v109, v110, v108)
+				v112 := lane.Mul(v111, 0xfffffff1)
+				v113[l] = v112
+			}
+			for range 8 {
+				for l := range lane.Count {
+					v114 := *lane.At[uint32](p87 + 128 + 4*l)
+					v115 := *lane.At[uint32](p83 + 64)
+					v116 := lane.DotBytes(v114, v115, 0x0)
+					v117 := *lane.At[uint32](p87 + 192 + 4*l)
+					v118 := *lane.At[uint32](p83 + 68)
+					v119 := lane.DotBytes(v117, v118, v116)
+					v120 := *lane.At[uint32](p87 + 256 + 4*l)
+					v121 := *lane.At[uint32](p83 + 72)
+					v122 := lane.DotBytes(v120, v121, v119)
+					v123 := *lane.At[uint32](p87 + 320 + 4*l)
+					v124 := *lane.At[uint32](p83 + 76)
+					v125 := lane.DotBytes(v123, v124, v122)
+					v126 := *lane.At[uint32](p87 + 384 + 4*l)
+					v127 := *lane.At[uint32](p83 + 80)
+					v128 := lane.DotBytes(v126, v127, v125)
+					v129 := *lane.At[uint32](p87 + 448 + 4*l)
+					v130 := *lane.At[uint32](p83 + 84)
+					v131 := lane.DotBytes(v129, v130, v128)
+					v132 := *lane.At[uint32](p87 + 512 + 4*l)
+					v133 := *lane.At[uint32](p83 + 88)
+					v134 := lane.DotBytes(v132, v133, v131)
+					v135 := *lane.At[uint32](p87 + 576 + 4*l)
+					v136 := *lane.At[uint32](p83 + 92)
+					v137 := lane.DotBytes(v135, v136, v134)
+					v138 := *lane.At[uint32](p87 + 4*l)
+					v139 := lane.Mul(v137, v138)
+					v113[l] = lane.Add(v139, v113[l])
+				}
+				p87 += 640
+				p83 += 32
+			}
+			for l := range lane.Count {
+				v141 := lane.ToFloat(v113[l])
+				v142 := *lane.At[uint32](p2 + 7168 + 4*l)
+				v143 := lane.FMul(v141, v142)
+				v144 := *lane.At[uint32](p83 - 256)
+				v145 := *lane.At[uint32](p85 + 4*l)
+				v146 := lane.FMA(v143, v144, v145)
+				*lane.At[uint32](p85 + 4*l) = v146
+			}
+			p83 += 64
+			p83 += -320
+			p83 += args[3]
+			p85 += 64
 		}
-		p1 += 32
-		p2 += 8
+		p5 += 320
 	}
-	p47 := args[4]
-	p48 := p47
-	for l := range lane.Count {
-		*lane.At[uint32](p48 + 4*l) = v6[l]
+	p147 := args[4]
+	p148 := p2 + 5120
+	p149 := p148
+	for range args[10] {
+		p150 := p147
+		for l := range lane.Count {
+			v151 := *lane.At[uint32](p149 + 4*l)
+			*lane.At[uint32](p150 + 4*l) = v151
+		}
+		p150 += args[5]
+		p147 += args[6]
+		p149 += 64
 	}
-	p48 += args[5]
-	p47 += args[6]
 }
 
-// go_matmul_q4_k_1x4: multiplies 16 rows of q4_k by 4 tokens
-func go_matmul_q4_k_1x4(args *lane.Args) {
+// go_matmul_iq3_xxs_1x1: multiplies 16 rows of iq3_xxs by 1 tokens in each round
+func go_matmul_iq3_xxs_1x1(args *lane.Args) {
 	p1 := args[0]
-	p2 := args[2]
-	p3 := p2
-	p3 += args[3]
+	p2 := args[8]
+	p3 := p2 + 5120
+	p4 := p3
+	for range args[10] {
+		for l := range lane.Count {
+			*lane.At[uint32](p4 + 4*l) = 0x0
+		}
+		p4 += 64
+	}
+	p5 := args[2]
+	for range args[7] {
+		for l := range lane.Count {
+			v7 := lane.FromHalf(*lane.At[uint16](p1 + 2*l))
+			v8 := lane.FMul(v7, 0x3e800000)
+			*lane.At[uint32](p2 + 7168 + 4*l) = v8
+		}
+		p1 += 32
+		var v10 lane.Vector
+		for l := range lane.Count {
+			v10[l] = 0xf0f0f0f
+		}
+		p11 := p2 + 0
+		p12 := p11
+		for range 8 {
+			for l := range lane.Count {
+				v13 := *lane.At[uint32](p1 + 4*l)
+				v14 := lane.And(v13, 0xfffffff)
+				v15 := lane.Shl(v14, 0x10)
+				v16 := lane.Xor(v14, v15)
+				v17 := lane.Shl(v16, 0x8)
+				v18 := lane.Xor(v16, v17)
+				v19 := lane.Shl(v18, 0x4)
+				v20 := lane.Xor(v18, v19)
+				v21 := lane.AndOr(v20, 0xf0000000, v14)
+				v22 := *lane.At[uint32](p1 + 64 + 4*l)
+				v23 := lane.And(v22, 0xff)
+				v24 := lane.Lookup(table_582dde697aa1, v23)
+				v25 := lane.Shr(v22, 0x8)
+				v26 := lane.And(v25, 0xff)
+				v27 := lane.Lookup(table_582dde697aa1, v26)
+				v28 := lane.Shl(v27, 0x4)
+				v29 := lane.Or(v24, v28)
+				v30 := lane.Shl(v21, 0x3)
+				v31 := lane.AndOr(v30, 0x88888888, v29)
+				v32 := lane.And(v31, v10[l])
+				v33 := lane.LookupBytes(table_a76ba6614d6a, v32)
+				*lane.At[uint32](p12 + 128 + 4*l) = v33
+				v34 := lane.Shr(v31, 0x4)
+				v35 := lane.And(v34, v10[l])
+				v36 := lane.LookupBytes(table_a76ba6614d6a, v35)
+				*lane.At[uint32](p12 + 192 + 4*l) = v36
+				v37 := lane.Shr(v22, 0x10)
+				v38 := lane.And(v37, 0xff)
+				v39 := lane.Lookup(table_582dde697aa1, v38)
+				v40 := lane.Shr(v22, 0x18)
+				v41 := lane.Lookup(table_582dde697aa1, v40)
+				v42 := lane.Shl(v41, 0x4)
+				v43 := lane.Or(v39, v42)
+				v44 := lane.Shl(v21, 0x2)
+				v45 := lane.AndOr(v44, 0x88888888, v43)
+				v46 := lane.And(v45, v10[l])
+				v47 := lane.LookupBytes(table_a76ba6614d6a, v46)
+				*lane.At[uint32](p12 + 256 + 4*l) = v47
+				v48 := lane.Shr(v45, 0x4)
+				v49 := lane.And(v48, v10[l])
+				v50 := lane.LookupBytes(table_a76ba6614d6a, v49)
+				*lane.At[uint32](p12 + 320 + 4*l) = v50
+				v51 := *lane.At[uint32](p1 + 128 + 4*l)
+				v52 := lane.And(v51, 0xff)
+				v53 := lane.Lookup(table_582dde697aa1, v52)
+				v54 := lane.Shr(v51, 0x8)
+				v55 := lane.And(v54, 0xff)
+				v56 := lane.Lookup(table_582dde697aa1, v55)
+				v57 := lane.Shl(v56, 0x4)
+				v58 := lane.Or(v53, v57)
+				v59 := lane.Shl(v21, 0x1)
+				v60 := lane.AndOr(v59, 0x88888888, v58)
+				v61 := lane.And(v60, v10[l])
+				v62 := lane.LookupBytes(table_a76ba6614d6a, v61)
+				*lane.At[uint32](p12 + 384 + 4*l) = v62
+				v63 := lane.Shr(v60, 0x4)
+				v64 := lane.And(v63, v10[l])
+				v65 := lane.LookupBytes(table_a76ba6614d6a, v64)
+				*lane.At[uint32](p12 + 448 + 4*l) = v65
+				v66 := lane.Shr(v51, 0x10)
+				v67 := lane.And(v66, 0xff)
+				v68 := lane.Lookup(table_582dde697aa1, v67)
+				v69 := lane.Shr(v51, 0x18)
+				v70 := lane.Lookup(table_582dde697aa1, v69)
+				v71 := lane.Shl(v70, 0x4)
+				v72 := lane.Or(v68, v71)
+				v73 := lane.AndOr(v21, 0x88888888, v72)
+				v74 := lane.And(v73, v10[l])
+				v75 := lane.LookupBytes(table_a76ba6614d6a, v74)
+				*lane.At[uint32](p12 + 512 + 4*l) = v75
+				v76 := lane.Shr(v73, 0x4)
+				v77 := lane.And(v76, v10[l])
+				v78 := lane.LookupBytes(table_a76ba6614d6a, v77)
+				*lane.At[uint32](p12 + 576 + 4*l) = v78
+				v79 := *lane.At[uint32](p1 + 4*l)
+				v80 := lane.Shr(v79, 0x1b)
+				v81 := lane.And(v80, 0x1e)
+				v82 := lane.Shr(v79, 0xb)
+				v83 := lane.AndOr(v82, 0x1e0000, v81)
+				v84 := lane.AddPairs(v83, 0x10001)
+				*lane.At[uint32](p12 + 64 + 4*l) = v84
+				v85 := lane.Shl(v84, 0x10)
+				v86 := lane.Sar(v85, 0x10)
+				*lane.At[uint32](p12 + 4*l) = v86
+			}
+			p1 += 192
+			p12 += 640
+		}
+		p87 := p5
+		p88 := p2 + 5120
+		p89 := p88
+		for range args[10] {
+			p90 := p2 + 0
+			p91 := p90
+			var v117 lane.Vector
+			for l := range lane.Count {
+				v92 := *lane.At[uint32](p87 + 4)
+				v93 := *lane.At[uint32](p2 + 64 + 4*l)
+				v94 := lane.MulPairs(v92, v93)
+				v95 := *lane.At[uint32](p87 + 8)
+				v96 := *lane.At[uint32](p2 + 704 + 4*l)
+				v97 := lane.DotPairs(v95, v96, v94)
+				v98 := *lane.At[uint32](p87 + 12)
+				v99 := *lane.At[uint32](p2 + 1344 + 4*l)
+				v100 := lane.DotPairs(v98, v99, v97)
+				v101 := *lane.At[uint32](p87 + 16)
+				v102 := *lane.At[uint32](p2 + 1984 + 4*l)
+				v103 := lane.DotPairs(v101, v102, v100)
+				v104 := *lane.At[uint32](p87 + 20)
+				v105 := *lane.At[uint32](p2 + 2624 + 4*l)
+				v106 := lane.DotPairs(v104, v105, v103)
+				v107 := *lane.At[uint32](p87 + 24)
+				v108 := *lane.At[uint32](p2 + 3264 + 4*l)
+				v109 := lane.DotPairs(v107, v108, v106)
+				v110 := *lane.At[uint32](p87 + 28)
+				v111 := *lane.At[uint32](p2 + 3904 + 4*l)
+				v112 := lane.DotPairs(v110, v111, v109)
+				v113 := *lane.At[uint32](p87 + 32)
+				v114 := *lane.At[uint32](p2 + 4544 + 4*l)
+				v115 := lane.DotPairs(v113, v114, v112)
+				v116 := lane.Mul(v115, 0xffffffc2)
+				v117[l] = v116
+			}
+			for range 8 {
+				for l := range lane.Count {
+					v118 := *lane.At[uint32](p91 + 128 + 4*l)
+					v119 := *lane.At[uint32](p87 + 64)
+					v120 := lane.DotBytes(v118, v119, 0x0)
+					v121 := *lane.At[uint32](p91 + 192 + 4*l)
+					v122 := *lane.At[uint32](p87 + 68)
+					v123 := lane.DotBytes(v121, v122, v120)
+					v124 := *lane.At[uint32](p91 + 256 + 4*l)
+					v125 := *lane.At[uint32](p87 + 72)
+					v126 := lane.DotBytes(v124, v125, v123)
+					v127 := *lane.At[uint32](p91 + 320 + 4*l)
+					v128 := *lane.At[uint32](p87 + 76)
+					v129 := lane.DotBytes(v127, v128, v126)
+					v130 := *lane.At[uint32](p91 + 384 + 4*l)
+					v131 := *lane.At[uint32](p87 + 80)
+					v132 := lane.DotBytes(v130, v131, v129)
+					v133 := *lane.At[uint32](p91 + 448 + 4*l)
+					v134 := *lane.At[uint32](p87 + 84)
+					v135 := lane.DotBytes(v133, v134, v132)
+					v136 := *lane.At[uint32](p91 + 512 + 4*l)
+					v137 := *lane.At[uint32](p87 + 88)
+					v138 := lane.DotBytes(v136, v137, v135)
+					v139 := *lane.At[uint32](p91 + 576 + 4*l)
+					v140 := *lane.At[uint32](p87 + 92)
+					v141 := lane.DotBytes(v139, v140, v138)
+					v142 := *lane.At[uint32](p91 + 4*l)
+					v143 := lane.Mul(v141, v142)
+					v117[l] = lane.Add(v143, v117[l])
+				}
+				p91 += 640
+				p87 += 32
+			}
+			for l := range lane.Count {
+				v145 := lane.ToFloat(v117[l])
+				v146 := *lane.At[uint32](p2 + 7168 + 4*l)
+				v147 := lane.FMul(v145, v146)
+				v148 := *lane.At[uint32](p87 - 256)
+				v149 := *lane.At[uint32](p89 + 4*l)
+				v150 := lane.FMA(v147, v148, v149)
+				*lane.At[uint32](p89 + 4*l) = v150
+			}
+			p87 += 64
+			p87 += -320
+			p87 += args[3]
+			p89 += 64
+		}
+		p5 += 320
+	}
+	p151 := args[4]
+	p152 := p2 + 5120
+	p153 := p152
+	for range args[10] {
+		p154 := p151
+		for l := range lane.Count {
+			v155 := *lane.At[uint32](p153 + 4*l)
+			*lane.At[uint32](p154 + 4*l) = v155
+		}
+		p154 += args[5]
+		p151 += args[6]
+		p153 += 64
+	}
+}
+
+// go_matmul_iq4_nl_1x4: multiplies 16 rows of iq4_nl by 4 tokens
+func go_matmul_iq4_nl_1x4(args *lane.Args) {
+	p1 := args[0]
+	p2 := args[8]
+	p3 := args[2]
 	p4 := p3
 	p4 += args[3]
 	p5 := p4
 	p5 += args[3]
-	p7 := args[8]
+	p6 := p5
+	p6 += args[3]
+	var v8, v10, v11, v12, v13 lane.Vector
+	for l := range lane.Count {
+		v8[l] = 0xf0f0f0f
+		v10[l] = 0x0
+		v11[l] = 0x0
+		v12[l] = 0x0
+		v13[l] = 0x0
+	}
+	for range args[7] {
+		for l := range lane.Count {
+			v14 := lane.FromHalf(*lane.At[uint16](p1 + 2*l))
+			*lane.At[uint32](p2 + 4*l) = v14
+		}
+		p1 += 32
+		var v17, v20, v23, v26 lane.Vector
+		for l := range lane.Count {
+			v15 := *lane.At[uint32](p3 + 4)
+			v16 := lane.MulPairs(v15, 0xff81ff81)
+			v17[l] = v16
+			v18 := *lane.At[uint32](p4 + 4)
+			v19 := lane.MulPairs(v18, 0xff81ff81)
+			v20[l] = v19
+			v21 := *lane.At[uint32](p5 + 4)
+			v22 := lane.MulPairs(v21, 0xff81ff81)
+			v23[l] = v22
+			v24 := *lane.At[uint32](p6 + 4)
+			v25 := lane.MulPairs(v24, 0xff81ff81)
+			v26[l] = v25
+			v27 := *lane.At[uint32](p1 + 4*l)
+			v28 := lane.And(v27, v8[l])
+			v29 := lane.LookupBytes(table_6ffc266fef82, v28)
+			v30 := *lane.At[uint32](p3 + 8)
+			v17[l] = lane.DotBytes(v29, v30, v17[l])
+			v32 := *lane.At[uint32](p4 + 8)
+			v20[l] = lane.DotBytes(v29, v32, v20[l])
+			v34 := *lane.At[uint32](p5 + 8)
+			v23[l] = lane.DotBytes(v29, v34, v23[l])
+			v36 := *lane.At[uint32](p6 + 8)
+			v26[l] = lane.DotBytes(v29, v36, v26[l])
+			v38 := lane.Shr(v27, 0x4)
+			v39 := lane.And(v38, v8[l])
+			v40 := lane.LookupBytes(table_6ffc266fef82, v39)
+			v41 := *lane.At[uint32](p3 + 12)
+			v17[l] = lane.DotBytes(v40, v41, v17[l])
+			v43 := *lane.At[uint32](p4 + 12)
+			v20[l] = lane.DotBytes(v40, v43, v20[l])
+			v45 := *lane.At[uint32](p5 + 12)
+			v23[l] = lane.DotBytes(v40, v45, v23[l])
+			v47 := *lane.At[uint32](p6 + 12)
+			v26[l] = lane.DotBytes(v40, v47, v26[l])
+			v49 := *lane.At[uint32](p1 + 64 + 4*l)
+			v50 := lane.And(v49, v8[l])
+			v51 := lane.LookupBytes(table_6ffc266fef82, v50)
+			v52 := *lane.At[uint32](p3 + 16)
+			v17[l] = lane.DotBytes(v51, v52, v17[l])
+			v54 := *lane.At[uint32](p4 + 16)
+			v20[l] = lane.DotBytes(v51, v54, v20[l])
+			v56 := *lane.At[uint32](p5 + 16)
+			v23[l] = lane.DotBytes(v51, v56, v23[l])
+			v58 := *lane.At[uint32](p6 + 16)
+			v26[l] = lane.DotBytes(v51, v58, v26[l])
+			v60 := lane.Shr(v49, 0x4)
+			v61 := lane.And(v60, v8[l])
+			v62 := lane.LookupBytes(table_6ffc266fef82, v61)
+			v63 := *lane.At[uint32](p3 + 20)
+			v17[l] = lane.DotBytes(v62, v63, v17[l])
+			v65 := *lane.At[uint32](p4 + 20)
+			v20[l] = lane.DotBytes(v62, v65, v20[l])
+			v67 := *lane.At[uint32](p5 + 20)
+			v23[l] = lane.DotBytes(v62, v67, v23[l])
+			v69 := *lane.At[uint32](p6 + 20)
+			v26[l] = lane.DotBytes(v62, v69, v26[l])
+			v71 := *lane.At[uint32](p1 + 128 + 4*l)
+			v72 := lane.And(v71, v8[l])
+			v73 := lane.LookupBytes(table_6ffc266fef82, v72)
+			v74 := *lane.At[uint32](p3 + 24)
+			v17[l] = lane.DotBytes(v73, v74, v17[l])
+			v76 := *lane.At[uint32](p4 + 24)
+			v20[l] = lane.DotBytes(v73, v76, v20[l])
+			v78 := *lane.At[uint32](p5 + 24)
+			v23[l] = lane.DotBytes(v73, v78, v23[l])
+			v80 := *lane.At[uint32](p6 + 24)
+			v26[l] = lane.DotBytes(v73, v80, v26[l])
+			v82 := lane.Shr(v71, 0x4)
+			v83 := lane.And(v82, v8[l])
+			v84 := lane.LookupBytes(table_6ffc266fef82, v83)
+			v85 := *lane.At[uint32](p3 + 28)
+			v17[l] = lane.DotBytes(v84, v85, v17[l])
+			v87 := *lane.At[uint32](p4 + 28)
+			v20[l] = lane.DotBytes(v84, v87, v20[l])
+			v89 := *lane.At[uint32](p5 + 28)
+			v23[l] = lane.DotBytes(v84, v89, v23[l])
+			v91 := *lane.At[uint32](p6 + 28)
+			v26[l] = lane.DotBytes(v84, v91, v26[l])
+			v93 := *lane.At[uint32](p1 + 192 + 4*l)
+			v94 := lane.And(v93, v8[l])
+			v95 := lane.LookupBytes(table_6ffc266fef82, v94)
+			v96 := *lane.At[uint32](p3 + 32)
+			v17[l] = lane.DotBytes(v95, v96, v17[l])
+			v98 := *lane.At[uint32](p4 + 32)
+			v20[l] = lane.DotBytes(v95, v98, v20[l])
+			v100 := *lane.At[uint32](p5 + 32)
+			v23[l] = lane.DotBytes(v95, v100, v23[l])
+			v102 := *lane.At[uint32](p6 + 32)
+			v26[l] = lane.DotBytes(v95, v102, v26[l])
+			v104 := lane.Shr(v93, 0x4)
+			v105 := lane.And(v104, v8[l])
+			v106 := lane.LookupBytes(table_6ffc266fef82, v105)
+			v107 := *lane.At[uint32](p3 + 36)
+			v17[l] = lane.DotBytes(v106, v107, v17[l])
+			v109 := *lane.At[uint32](p4 + 36)
+			v20[l] = lane.DotBytes(v106, v109, v20[l])
+			v111 := *lane.At[uint32](p5 + 36)
+			v23[l] = lane.DotBytes(v106, v111, v23[l])
+			v113 := *lane.At[uint32](p6 + 36)
+			v26[l] = lane.DotBytes(v106, v113, v26[l])
+			v115 := lane.ToFloat(v17[l])
+			v116 := *lane.At[uint32](p2 + 4*l)
+			v117 := lane.FMul(v115, v116)
+			v118 := *lane.At[uint32](p3)
+			v10[l] = lane.FMA(v117, v118, v10[l])
+			v120 := lane.ToFloat(v20[l])
+			v121 := *lane.At[uint32](p2 + 4*l)
+			v122 := lane.FMul(v120, v121)
+			v123 := *lane.At[uint32](p4)
+			v11[l] = lane.FMA(v122, v123, v11[l])
+			v125 := lane.ToFloat(v23[l])
+			v126 := *lane.At[uint32](p2 + 4*l)
+			v127 := lane.FMul(v125, v126)
+			v128 := *lane.At[uint32](p5)
+			v12[l] = lane.FMA(v127, v128, v12[l])
+			v130 := lane.ToFloat(v26[l])
+			v131 := *lane.At[uint32](p2 + 4*l)
+			v132 := lane.FMul(v130, v131)
+			v133 := *lane.At[uint32](p6)
+			v13[l] = lane.FMA(v132, v133, v13[l])
+		}
+		p1 += 256
+		p3 += 40
+		p4 += 40
+		p5 += 40
+		p6 += 40
+	}
+	p135 := args[4]
+	p136 := p135
+	for l := range lane.Count {
+		*lane.At[uint32](p136 + 4*l) = v10[l]
+	}
+	p136 += args[5]
+	p135 += args[6]
+	p137 := p135
+	for l := range lane.Count {
+		*lane.At[uint32](p137 + 4*l) = v11[l]
+	}
+	p137 += args[5]
+	p135 += args[6]
+	p138 := p135
+	for l := range lane.Count {
+		*lane.At[uint32](p138 + 4*l) = v12[l]
+	}
+	p138 += args[5]
+	p135 += args[6]
+	p139 := p135
+	for l := range lane.Count {
+		*lane.At[uint32](p139 + 4*l) = v13[l]
+	}
+	p139 += args[5]
+	p135 += args[6]
+}
+
+// go_matmul_iq4_nl_1x1: multiplies 16 rows of iq4_nl by 1 tokens
+func go_matmul_iq4_nl_1x1(args *lane.Args) {
+	p1 := args[0]
+	p2 := args[8]
+	p3 := args[2]
+	var v5, v7 lane.Vector
+	for l := range lane.Count {
+		v5[l] = 0xf0f0f0f
+		v7[l] = 0x0
+	}
+	for range args[7] {
+		for l := range lane.Count {
+			v8 := lane.FromHalf(*lane.At[uint16](p1 + 2*l))
+			*lane.At[uint32](p2 + 4*l) = v8
+		}
+		p1 += 32
+		var v11 lane.Vector
+		for l := range lane.Count {
+			v9 := *lane.At[uint32](p3 + 4)
+			v10 := lane.MulPairs(v9, 0xff81ff81)
+			v11[l] = v10
+			v12 := *lane.At[uint32](p1 + 4*l)
+			v13 := lane.And(v12, v5[l])
+			v14 := lane.LookupBytes(table_6ffc266fef82, v13)
+			v15 := *lane.At[uint32](p3 + 8)
+			v11[l] = lane.DotBytes(v14, v15, v11[l])
+			v17 := lane.Shr(v12, 0x4)
+			v18 := lane.And(v17, v5[l])
+			v19 := lane.LookupBytes(table_6ffc266fef82, v18)
+			v20 := *lane.At[uint32](p3 + 12)
+			v11[l] = lane.DotBytes(v19, v20, v11[l])
+			v22 := *lane.At[uint32](p1 + 64 + 4*l)
+			v23 := lane.And(v22, v5[l])
+			v24 := lane.LookupBytes(table_6ffc266fef82, v23)
+			v25 := *lane.At[uint32](p3 + 16)
+			v11[l] = lane.DotBytes(v24, v25, v11[l])
+			v27 := lane.Shr(v22, 0x4)
+			v28 := lane.And(v27, v5[l])
+			v29 := lane.LookupBytes(table_6ffc266fef82, v28)
+			v30 := *lane.At[uint32](p3 + 20)
+			v11[l] = lane.DotBytes(v29, v30, v11[l])
+			v32 := *lane.At[uint32](p1 + 128 + 4*l)
+			v33 := lane.And(v32, v5[l])
+			v34 := lane.LookupBytes(table_6ffc266fef82, v33)
+			v35 := *lane.At[uint32](p3 + 24)
+			v11[l] = lane.DotBytes(v34, v35, v11[l])
+			v37 := lane.Shr(v32, 0x4)
+			v38 := lane.And(v37, v5[l])
+			v39 := lane.LookupBytes(table_6ffc266fef82, v38)
+			v40 := *lane.At[uint32](p3 + 28)
+			v11[l] = lane.DotBytes(v39, v40, v11[l])
+			v42 := *lane.At[uint32](p1 + 192 + 4*l)
+			v43 := lane.And(v42, v5[l])
+			v44 := lane.LookupBytes(table_6ffc266fef82, v43)
+			v45 := *lane.At[uint32](p3 + 32)
+			v11[l] = lane.DotBytes(v44, v45, v11[l])
+			v47 := lane.Shr(v42, 0x4)
+			v48 := lane.And(v47, v5[l])
+			v49 := lane.LookupBytes(table_6ffc266fef82, v48)
+			v50 := *lane.At[uint32](p3 + 36)
+			v11[l] = lane.DotBytes(v49, v50, v11[l])
+			v52 := lane.ToFloat(v11[l])
+			v53 := *lane.At[uint32](p2 + 4*l)
+			v54 := lane.FMul(v52, v53)
+			v55 := *lane.At[uint32](p3)
+			v7[l] = lane.FMA(v54, v55, v7[l])
+		}
+		p1 += 256
+		p3 += 40
+	}
+	p57 := args[4]
+	p58 := p57
+	for l := range lane.Count {
+		*lane.At[uint32](p58 + 4*l) = v7[l]
+	}
+	p58 += args[5]
+	p57 += args[6]
+}
+
+// go_matmul_iq4_xs_1x4: multiplies 16 rows of iq4_xs by 4 tokens
+func go_matmul_iq4_xs_1x4(args *lane.Args) {
+	p1 := args[0]
+	p2 := args[8]
+	p3 := args[2]
+	p4 := p3
+	p4 += args[3]
+	p5 := p4
+	p5 += args[3]
+	p6 := p5
+	p6 += args[3]
+	var v8, v10, v11, v12, v13 lane.Vector
+	for l := range lane.Count {
+		v8[l] = 0xf0f0f0f
+		v10[l] = 0x0
+		v11[l] = 0x0
+		v12[l] = 0x0
+		v13[l] = 0x0
+	}
+	for range args[7] {
+		for l := range lane.Count {
+			v14 := lane.FromHalf(*lane.At[uint16](p1 + 2*l))
+			*lane.At[uint32](p2 + 512 + 4*l) = v14
+			v15 := *lane.At[uint32](p1 + 32 + 4*l)
+			v16 := lane.And(v15, 0x3f003f)
+			v17 := lane.AddPairs(v16, 0xffe0ffe0)
+			*lane.At[uint32](p2 + 640 + 4*l) = v17
+			v18 := lane.Shl(v17, 0x10)
+			v19 := lane.Sar(v18, 0x10)
+			*lane.At[uint32](p2 + 4*l) = v19
+			v20 := lane.Sar(v17, 0x10)
+			*lane.At[uint32](p2 + 64 + 4*l) = v20
+			v21 := lane.Shr(v15, 0x6)
+			v22 := lane.And(v21, 0x3f003f)
+			v23 := lane.AddPairs(v22, 0xffe0ffe0)
+			*lane.At[uint32](p2 + 704 + 4*l) = v23
+			v24 := lane.Shl(v23, 0x10)
+			v25 := lane.Sar(v24, 0x10)
+			*lane.At[uint32](p2 + 128 + 4*l) = v25
+			v26 := lane.Sar(v23, 0x10)
+			*lane.At[uint32](p2 + 192 + 4*l) = v26
+			v27 := *lane.At[uint32](p1 + 96 + 4*l)
+			v28 := lane.And(v27, 0x3f003f)
+			v29 := lane.AddPairs(v28, 0xffe0ffe0)
+			*lane.At[uint32](p2 + 768 + 4*l) = v29
+			v30 := lane.Shl(v29, 0x10)
+			v31 := lane.Sar(v30, 0x10)
+			*lane.At[uint32](p2 + 256 + 4*l) = v31
+			v32 := lane.Sar(v29, 0x10)
+			*lane.At[uint32](p2 + 320 + 4*l) = v32
+			v33 := lane.Shr(v27, 0x6)
+			v34 := lane.And(v33, 0x3f003f)
+			v35 := lane.AddPairs(v34, 0xffe0ffe0)
+			*lane.At[uint32](p2 + 832 + 4*l) = v35
+			v36 := lane.Shl(v35, 0x10)
+			v37 := lane.Sar(v36, 0x10)
+			*lane.At[uint32](p2 + 384 + 4*l) = v37
+			v38 := lane.Sar(v35, 0x10)
+			*lane.At[uint32](p2 + 448 + 4*l) = v38
+		}
+		p1 += 160
+		p39 := p2 + 0
+		p40 := p39
+		var v54, v68, v82, v96 lane.Vector
+		for l := range lane.Count {
+			v41 := *lane.At[uint32](p3 + 36)
+			v42 := *lane.At[uint32](p2 + 640 + 4*l)
+			v43 := lane.MulPairs(v41, v42)
+			v44 := *lane.At[uint32](p3 + 40)
+			v45 := *lane.At[uint32](p2 + 704 + 4*l)
+			v46 := lane.DotPairs(v44, v45, v43)
+			v47 := *lane.At[uint32](p3 + 44)
+			v48 := *lane.At[uint32](p2 + 768 + 4*l)
+			v49 := lane.DotPairs(v47, v48, v46)
+			v50 := *lane.At[uint32](p3 + 48)
+			v51 := *lane.At[uint32](p2 + 832 + 4*l)
+			v52 := lane.DotPairs(v50, v51, v49)
+			v53 := lane.Mul(v52, 0xffffff81)
+			v54[l] = v53
+			v55 := *lane.At[uint32](p4 + 36)
+			v56 := *lane.At[uint32](p2 + 640 + 4*l)
+			v57 := lane.MulPairs(v55, v56)
+			v58 := *lane.At[uint32](p4 + 40)
+			v59 := *lane.At[uint32](p2 + 704 + 4*l)
+			v60 := lane.DotPairs(v58, v59, v57)
+			v61 := *lane.At[uint32](p4 + 44)
+			v62 := *lane.At[uint32](p2 + 768 + 4*l)
+			v63 := lane.DotPairs(v61, v62, v60)
+			v64 := *lane.At[uint32](p4 + 48)
+			v65 := *lane.At[uint32](p2 + 832 + 4*l)
+			v66 := lane.DotPairs(v64, v65, v63)
+			v67 := lane.Mul(v66, 0xffffff81)
+			v68[l] = v67
+			v69 := *lane.At[uint32](p5 + 36)
+			v70 := *lane.At[uint32](p2 + 640 + 4*l)
+			v71 := lane.MulPairs(v69, v70)
+			v72 := *lane.At[uint32](p5 + 40)
+			v73 := *lane.At[uint32](p2 + 704 + 4*l)
+			v74 := lane.DotPairs(v72, v73, v71)
+			v75 := *lane.At[uint32](p5 + 44)
+			v76 := *lane.At[uint32](p2 + 768 + 4*l)
+			v77 := lane.DotPairs(v75, v76, v74)
+			v78 := *lane.At[uint32](p5 + 48)
+			v79 := *lane.At[uint32](p2 + 832 + 4*l)
+			v80 := lane.DotPairs(v78, v79, v77)
+			v81 := lane.Mul(v80, 0xffffff81)
+			v82[l] = v81
+			v83 := *lane.At[uint32](p6 + 36)
+			v84 := *lane.At[uint32](p2 + 640 + 4*l)
+			v85 := lane.MulPairs(v83, v84)
+			v86 := *lane.At[uint32](p6 + 40)
+			v87 := *lane.At[uint32](p2 + 704 + 4*l)
+			v88 := lane.DotPairs(v86, v87, v85)
+			v89 := *lane.At[uint32](p6 + 44)
+			v90 := *lane.At[uint32](p2 + 768 + 4*l)
+			v91 := lane.DotPairs(v89, v90, v88)
+			v92 := *lane.At[uint32](p6 + 48)
+			v93 := *lane.At[uint32](p2 + 832 + 4*l)
+			v94 := lane.DotPairs(v92, v93, v91)
+			v95 := lane.Mul(v94, 0xffffff81)
+			v96[l] = v95
+		}
+		for range 8 {
+			for l := range lane.Count {
+				v97 := *lane.At[uint32](p1 + 4*l)
+				v98 := lane.And(v97, v8[l])
+				v99 := lane.LookupBytes(table_6ffc266fef82, v98)
+				v100 := *lane.At[uint32](p3 + 64)
+				v101 := lane.DotBytes(v99, v100, 0x0)
+				v102 := *lane.At[uint32](p4 + 64)
+				v103 := lane.DotBytes(v99, v102, 0x0)
+				v104 := *lane.At[uint32](p5 + 64)
+				v105 := lane.DotBytes(v99, v104, 0x0)
+				v106 := *lane.At[uint32](p6 + 64)
+				v107 := lane.DotBytes(v99, v106, 0x0)
+				v108 := lane.Shr(v97, 0x4)
+				v109 := lane.And(v108, v8[l])
+				v110 := lane.LookupBytes(table_6ffc266fef82, v109)
+				v111 := *lane.At[uint32](p3 + 68)
+				v112 := lane.DotBytes(v110, v111, v101)
+				v113 := *lane.At[uint32](p4 + 68)
+				v114 := lane.DotBytes(v110, v113, v103)
+				v115 := *lane.At[uint32](p5 + 68)
+				v116 := lane.DotBytes(v110, v115, v105)
+				v117 := *lane.At[uint32](p6 + 68)
+				v118 := lane.DotBytes(v110, v117, v107)
+				v119 := *lane.At[uint32](p1 + 64 + 4*l)
+				v120 := lane.And(v119, v8[l])
+				v121 := lane.LookupBytes(table_6ffc266fef82, v120)
+				v122 := *lane.At[uint32](p3 + 72)
+				v123 := lane.DotBytes(v121, v122, v112)
+				v124 := *lane.At[uint32](p4 + 72)
+				v125 := lane.DotBytes(v121, v124, v114)
+				v126 := *lane.At[uint32](p5 + 72)
+				v127 := lane.DotBytes(v121, v126, v116)
+				v128 := *lane.At[uint32](p6 + 72)
+				v129 := lane.DotBytes(v121, v128, v118)
+				v130 := lane.Shr(v119, 0x4)
+				v131 := lane.And(v130, v8[l])
+				v132 := lane.LookupBytes(table_6ffc266fef82, v131)
+				v133 := *lane.At[uint32](p3 + 76)
+				v134 := lane.DotBytes(v132, v133, v123)
+				v135 := *lane.At[uint32](p4 + 76)
+				v136 := lane.DotBytes(v132, v135, v125)
+				v137 := *lane.At[uint32](p5 + 76)
+				v138 := lane.DotBytes(v132, v137, v127)
+				v139 := *lane.At[uint32](p6 + 76)
+				v140 := lane.DotBytes(v132, v139, v129)
+				v141 := *lane.At[uint32](p1 + 128 + 4*l)
+				v142 := lane.And(v141, v8[l])
+				v143 := lane.LookupBytes(table_6ffc266fef82, v142)
+				v144 := *lane.At[uint32](p3 + 80)
+				v145 := lane.DotBytes(v143, v144, v134)
+				v146 := *lane.At[uint32](p4 + 80)
+				v147 := lane.DotBytes(v143, v146, v136)
+				v148 := *lane.At[uint32](p5 + 80)
+				v149 := lane.DotBytes(v143, v148, v138)
+				v150 := *lane.At[uint32](p6 + 80)
+				v151 := lane.DotBytes(v143, v150, v140)
+				v152 := lane.Shr(v141, 0x4)
+				v153 := lane.And(v152, v8[l])
+				v154 := lane.LookupBytes(table_6ffc266fef82, v153)
+				v155 := *lane.At[uint32](p3 + 84)
+				v156 := lane.DotBytes(v154, v155, v145)
+				v157 := *lane.At[uint32](p4 + 84)
+				v158 := lane.DotBytes(v154, v157, v147)
+				v159 := *lane.At[uint32](p5 + 84)
+				v160 := lane.DotBytes(v154, v159, v149)
+				v161 := *lane.At[uint32](p6 + 84)
+				v162 := lane.DotBytes(v154, v161, v151)
+				v163 := *lane.At[uint32](p1 + 192 + 4*l)
+				v164 := lane.And(v163, v8[l])
+				v165 := lane.LookupBytes(table_6ffc266fef82, v164)
+				v166 := *lane.At[uint32](p3 + 88)
+				v167 := lane.DotBytes(v165, v166, v156)
+				v168 := *lane.At[uint32](p4 + 88)
+				v169 := lane.DotBytes(v165, v168, v158)
+				v170 := *lane.At[uint32](p5 + 88)
+				v171 := lane.DotBytes(v165, v170, v160)
+				v172 := *lane.At[uint32](p6 + 88)
+				v173 := lane.DotBytes(v165, v172, v162)
+				v174 := lane.Shr(v163, 0x4)
+				v175 := lane.And(v174, v8[l])
+				v176 := lane.LookupBytes(table_6ffc266fef82, v175)
+				v177 := *lane.At[uint32](p3 + 92)
+				v178 := lane.DotBytes(v176, v177, v167)
+				v179 := *lane.At[uint32](p4 + 92)
+				v180 := lane.DotBytes(v176, v179, v169)
+				v181 := *lane.At[uint32](p5 + 92)
+				v182 := lane.DotBytes(v176, v181, v171)
+				v183 := *lane.At[uint32](p6 + 92)
+				v184 := lane.DotBytes(v176, v183, v173)
+				v185 := *lane.At[uint32](p40 + 4*l)
+				v186 := lane.Mul(v178, v185)
+				v54[l] = lane.Add(v186, v54[l])
+				v188 := lane.Mul(v180, v185)
+				v68[l] = lane.Add(v188, v68[l])
+				v190 := lane.Mul(v182, v185)
+				v82[l] = lane.Add(v190, v82[l])
+				v192 := lane.Mul(v184, v185)
+				v96[l] = lane.Add(v192, v96[l])
+			}
+			p1 += 256
+			p40 += 64
+			p3 += 32
+			p4 += 32
+			p5 += 32
+			p6 += 32
+		}
+		for l := range lane.Count {
+			v194 := lane.ToFloat(v54[l])
+			v195 := *lane.At[uint32](p2 + 512 + 4*l)
+			v196 := lane.FMul(v194, v195)
+			v197 := *lane.At[uint32](p3 - 256)
+			v10[l] = lane.FMA(v196, v197, v10[l])
+			v199 := lane.ToFloat(v68[l])
+			v200 := *lane.At[uint32](p2 + 512 + 4*l)
+			v201 := lane.FMul(v199, v200)
+			v202 := *lane.At[uint32](p4 - 256)
+			v11[l] = lane.FMA(v201, v202, v11[l])
+			v204 := lane.ToFloat(v82[l])
+			v205 := *lane.At[uint32](p2 + 512 + 4*l)
+			v206 := lane.FMul(v204, v205)
+			v207 := *lane.At[uint32](p5 - 256)
+			v12[l] = lane.FMA(v206, v207, v12[l])
+			v209 := lane.ToFloat(v96[l])
+			v210 := *lane.At[uint32](p2 + 512 + 4*l)
+			v211 := lane.FMul(v209, v210)
+			v212 := *lane.At[uint32](p6 - 256)
+			v13[l] = lane.FMA(v211, v212, v13[l])
+		}
+		p3 += 64
+		p4 += 64
+		p5 += 64
+		p6 += 64
+	}
+	p214 := args[4]
+	p215 := p214
+	for l := range lane.Count {
+		*lane.At[uint32](p215 + 4*l) = v10[l]
+	}
+	p215 += args[5]
+	p214 += args[6]
+	p216 := p214
+	for l := range lane.Count {
+		*lane.At[uint32](p216 + 4*l) = v11[l]
+	}
+	p216 += args[5]
+	p214 += args[6]
+	p217 := p214
+	for l := range lane.Count {
+		*lane.At[uint32](p217 + 4*l) = v12[l]
+	}
+	p217 += args[5]
+	p214 += args[6]
+	p218 := p214
+	for l := range lane.Count {
+		*lane.At[uint32](p218 + 4*l) = v13[l]
+	}
+	p218 += args[5]
+	p214 += args[6]
+}
+
+// go_matmul_iq4_xs_1x1: multiplies 16 rows of iq4_xs by 1 tokens
+func go_matmul_iq4_xs_1x1(args *lane.Args) {
+	p1 := args[0]
+	p2 := args[8]
+	p3 := args[2]
+	var v5, v7 lane.Vector
+	for l := range lane.Count {
+		v5[l] = 0xf0f0f0f
+		v7[l] = 0x0
+	}
+	for range args[7] {
+		for l := range lane.Count {
+			v8 := lane.FromHalf(*lane.At[uint16](p1 + 2*l))
+			*lane.At[uint32](p2 + 512 + 4*l) = v8
+			v9 := *lane.At[uint32](p1 + 32 + 4*l)
+			v10 := lane.And(v9, 0x3f003f)
+			v11 := lane.AddPairs(v10, 0xffe0ffe0)
+			*lane.At[uint32](p2 + 640 + 4*l) = v11
+			v12 := lane.Shl(v11, 0x10)
+			v13 := lane.Sar(v12, 0x10)
+			*lane.At[uint32](p2 + 4*l) = v13
+			v14 := lane.Sar(v11, 0x10)
+			*lane.At[uint32](p2 + 64 + 4*l) = v14
+			v15 := lane.Shr(v9, 0x6)
+			v16 := lane.And(v15, 0x3f003f)
+			v17 := lane.AddPairs(v16, 0xffe0ffe0)
+			*lane.At[uint32](p2 + 704 + 4*l) = v17
+			v18 := lane.Shl(v17, 0x10)
+			v19 := lane.Sar(v18, 0x10)
+			*lane.At[uint32](p2 + 128 + 4*l) = v19
+			v20 := lane.Sar(v17, 0x10)
+			*lane.At[uint32](p2 + 192 + 4*l) = v20
+			v21 := *lane.At[uint32](p1 + 96 + 4*l)
+			v22 := lane.And(v21, 0x3f003f)
+			v23 := lane.AddPairs(v22, 0xffe0ffe0)
+			*lane.At[uint32](p2 + 768 + 4*l) = v23
+			v24 := lane.Shl(v23, 0x10)
+			v25 := lane.Sar(v24, 0x10)
+			*lane.At[uint32](p2 + 256 + 4*l) = v25
+			v26 := lane.Sar(v23, 0x10)
+			*lane.At[uint32](p2 + 320 + 4*l) = v26
+			v27 := lane.Shr(v21, 0x6)
+			v28 := lane.And(v27, 0x3f003f)
+			v29 := lane.AddPairs(v28, 0xffe0ffe0)
+			*lane.At[uint32](p2 + 832 + 4*l) = v29
+			v30 := lane.Shl(v29, 0x10)
+			v31 := lane.Sar(v30, 0x10)
+			*lane.At[uint32](p2 + 384 + 4*l) = v31
+			v32 := lane.Sar(v29, 0x10)
+			*lane.At[uint32](p2 + 448 + 4*l) = v32
+		}
+		p1 += 160
+		p33 := p2 + 0
+		p34 := p33
+		var v48 lane.Vector
+		for l := range lane.Count {
+			v35 := *lane.At[uint32](p3 + 36)
+			v36 := *lane.At[uint32](p2 + 640 + 4*l)
+			v37 := lane.MulPairs(v35, v36)
+			v38 := *lane.At[uint32](p3 + 40)
+			v39 := *lane.At[uint32](p2 + 704 + 4*l)
+			v40 := lane.DotPairs(v38, v39, v37)
+			v41 := *lane.At[uint32](p3 + 44)
+			v42 := *lane.At[uint32](p2 + 768 + 4*l)
+			v43 := lane.DotPairs(v41, v42, v40)
+			v44 := *lane.At[uint32](p3 + 48)
+			v45 := *lane.At[uint32](p2 + 832 + 4*l)
+			v46 := lane.DotPairs(v44, v45, v43)
+			v47 := lane.Mul(v46, 0xffffff81)
+			v48[l] = v47
+		}
+		for range 8 {
+			for l := range lane.Count {
+				v49 := *lane.At[uint32](p1 + 4*l)
+				v50 := lane.And(v49, v5[l])
+				v51 := lane.LookupBytes(table_6ffc266fef82, v50)
+				v52 := *lane.At[uint32](p3 + 64)
+				v53 := lane.DotBytes(v51, v52, 0x0)
+				v54 := lane.Shr(v49, 0x4)
+				v55 := lane.And(v54, v5[l])
+				v56 := lane.LookupBytes(table_6ffc266fef82, v55)
+				v57 := *lane.At[uint32](p3 + 68)
+				v58 := lane.DotBytes(v56, v57, v53)
+				v59 := *lane.At[uint32](p1 + 64 + 4*l)
+				v60 := lane.And(v59, v5[l])
+				v61 := lane.LookupBytes(table_6ffc266fef82, v60)
+				v62 := *lane.At[uint32](p3 + 72)
+				v63 := lane.DotBytes(v61, v62, v58)
+				v64 := lane.Shr(v59, 0x4)
+				v65 := lane.And(v64, v5[l])
+				v66 := lane.LookupBytes(table_6ffc266fef82, v65)
+				v67 := *lane.At[uint32](p3 + 76)
+				v68 := lane.DotBytes(v66, v67, v63)
+				v69 := *lane.At[uint32](p1 + 128 + 4*l)
+				v70 := lane.And(v69, v5[l])
+				v71 := lane.LookupBytes(table_6ffc266fef82, v70)
+				v72 := *lane.At[uint32](p3 + 80)
+				v73 := lane.DotBytes(v71, v72, v68)
+				v74 := lane.Shr(v69, 0x4)
+				v75 := lane.And(v74, v5[l])
+				v76 := lane.LookupBytes(table_6ffc266fef82, v75)
+				v77 := *lane.At[uint32](p3 + 84)
+				v78 := lane.DotBytes(v76, v77, v73)
+				v79 := *lane.At[uint32](p1 + 192 + 4*l)
+				v80 := lane.And(v79, v5[l])
+				v81 := lane.LookupBytes(table_6ffc266fef82, v80)
+				v82 := *lane.At[uint32](p3 + 88)
+				v83 := lane.DotBytes(v81, v82, v78)
+				v84 := lane.Shr(v79, 0x4)
+				v85 := lane.And(v84, v5[l])
+				v86 := lane.LookupBytes(table_6ffc266fef82, v85)
+				v87 := *lane.At[uint32](p3 + 92)
+				v88 := lane.DotBytes(v86, v87, v83)
+				v89 := *lane.At[uint32](p34 + 4*l)
+				v90 := lane.Mul(v88, v89)
+				v48[l] = lane.Add(v90, v48[l])
+			}
+			p1 += 256
+			p34 += 64
+			p3 += 32
+		}
+		for l := range lane.Count {
+			v92 := lane.ToFloat(v48[l])
+			v93 := *lane.At[uint32](p2 + 512 + 4*l)
+			v94 := lane.FMul(v92, v93)
+			v95 := *lane.At[uint32](p3 - 256)
+			v7[l] = lane.FMA(v94, v95, v7[l])
+		}
+		p3 += 64
+	}
+	p97 := args[4]
+	p98 := p97
+	for l := range lane.Count {
+		*lane.At[uint32](p98 + 4*l) = v7[l]
+	}
+	p98 += args[5]
+	p97 += args[6]
+}
+
+// go_matmul_mlx_u2_32_f16_1x4: multiplies 16 rows of mlx_u2_32_f16 by 4 tokens
+func go_matmul_mlx_u2_32_f16_1x4(args *lane.Args) {
+	p1 := args[0]
+	p2 := args[8]
+	p3 := args[2]
+	p4 := p3
+	p4 += args[3]
+	p5 := p4
+	p5 += args[3]
+	p6 := p5
+	p6 += args[3]
+	var v8, v9, v10, v11, v12 lane.Vector
+	for l := range lane.Count {
+		v8[l] = 0x3030303
+		v9[l] = 0x0
+		v10[l] = 0x0
+		v11[l] = 0x0
+		v12[l] = 0x0
+	}
+	for range args[7] {
+		for l := range lane.Count {
+			v13 := lane.FromHalf(*lane.At[uint16](p1 + 2*l))
+			*lane.At[uint32](p2 + 4*l) = v13
+			v14 := lane.FromHalf(*lane.At[uint16](p1 + 32 + 2*l))
+			*lane.At[uint32](p2 + 64 + 4*l) = v14
+		}
+		p15 := args[11]
+		if p15 != 0 {
+			for l := range lane.Count {
+				v16 := uint32(*lane.At[uint16](p1 + 2*l))
+				v17 := lane.Shl(v16, 0x10)
+				*lane.At[uint32](p2 + 4*l) = v17
+				v18 := uint32(*lane.At[uint16](p1 + 32 + 2*l))
+				v19 := lane.Shl(v18, 0x10)
+				*lane.At[uint32](p2 + 64 + 4*l) = v19
+			}
+		}
+		p1 += 64
+		for range args[10] {
+			var v20, v21, v22, v23 lane.Vector
+			for l := range lane.Count {
+				v20[l] = 0x0
+				v21[l] = 0x0
+				v22[l] = 0x0
+				v23[l] = 0x0
+				v24 := *lane.At[uint32](p1 + 4*l)
+				v25 := lane.And(v24, v8[l])
+				v26 := *lane.At[uint32](p3 + 8)
+				v20[l] = lane.DotBytes(v25, v26, v20[l])
+				v28 := *lane.At[uint32](p4 + 8)
+				v21[l] = lane.DotBytes(v25, v28, v21[l])
+				v30 := *lane.At[uint32](p5 + 8)
+				v22[l] = lane.DotBytes(v25, v30, v22[l])
+				v32 := *lane.At[uint32](p6 + 8)
+				v23[l] = lane.DotBytes(v25, v32, v23[l])
+				v34 := lane.Shr(v24, 0x2)
+				v35 := lane.And(v34, v8[l])
+				v36 := *lane.At[uint32](p3 + 12)
+				v20[l] = lane.DotBytes(v35, v36, v20[l])
+				v38 := *lane.At[uint32](p4 + 12)
+				v21[l] = lane.DotBytes(v35, v38, v21[l])
+				v40 := *lane.At[uint32](p5 + 12)
+				v22[l] = lane.DotBytes(v35, v40, v22[l])
+				v42 := *lane.At[uint32](p6 + 12)
+				v23[l] = lane.DotBytes(v35, v42, v23[l])
+				v44 := lane.Shr(v24, 0x4)
+				v45 := lane.And(v44, v8[l])
+				v46 := *lane.At[uint32](p3 + 16)
+				v20[l] = lane.DotBytes(v45, v46, v20[l])
+				v48 := *lane.At[uint32](p4 + 16)
+				v21[l] = lane.DotBytes(v45, v48, v21[l])
+				v50 := *lane.At[uint32](p5 + 16)
+				v22[l] = lane.DotBytes(v45, v50, v22[l])
+				v52 := *lane.At[uint32](p6 + 16)
+				v23[l] = lane.DotBytes(v45, v52, v23[l])
+				v54 := lane.Shr(v24, 0x6)
+				v55 := lane.And(v54, v8[l])
+				v56 := *lane.At[uint32](p3 + 20)
+				v20[l] = lane.DotBytes(v55, v56, v20[l])
+				v58 := *lane.At[uint32](p4 + 20)
+				v21[l] = lane.DotBytes(v55, v58, v21[l])
+				v60 := *lane.At[uint32](p5 + 20)
+				v22[l] = lane.DotBytes(v55, v60, v22[l])
+				v62 := *lane.At[uint32](p6 + 20)
+				v23[l] = lane.DotBytes(v55, v62, v23[l])
+				v64 := *lane.At[uint32](p1 + 64 + 4*l)
+				v65 := lane.And(v64, v8[l])
+				v66 := *lane.At[uint32](p3 + 24)
+				v20[l] = lane.DotBytes(v65, v66, v20[l])
+				v68 := *lane.At[uint32](p4 + 24)
+				v21[l] = lane.DotBytes(v65, v68, v21[l])
+				v70 := *lane.At[uint32](p5 + 24)
+				v22[l] = lane.DotBytes(v65, v70, v22[l])
+				v72 := *lane.At[uint32](p6 + 24)
+				v23[l] = lane.DotBytes(v65, v72, v23[l])
+				v74 := lane.Shr(v64, 0x2)
+				v75 := lane.And(v74, v8[l])
+				v76 := *lane.At[uint32](p3 + 28)
+				v20[l] = lane.DotBytes(v75, v76, v20[l])
+				v78 := *lane.At[uint32](p4 + 28)
+				v21[l] = lane.DotBytes(v75, v78, v21[l])
+				v80 := *lane.At[uint32](p5 + 28)
+				v22[l] = lane.DotBytes(v75, v80, v22[l])
+				v82 := *lane.At[uint32](p6 + 28)
+				v23[l] = lane.DotBytes(v75, v82, v23[l])
+				v84 := lane.Shr(v64, 0x4)
+				v85 := lane.And(v84, v8[l])
+				v86 := *lane.At[uint32](p3 + 32)
+				v20[l] = lane.DotBytes(v85, v86, v20[l])
+				v88 := *lane.At[uint32](p4 + 32)
+				v21[l] = lane.DotBytes(v85, v88, v21[l])
+				v90 := *lane.At[uint32](p5 + 32)
+				v22[l] = lane.DotBytes(v85, v90, v22[l])
+				v92 := *lane.At[uint32](p6 + 32)
+				v23[l] = lane.DotBytes(v85, v92, v23[l])
+				v94 := lane.Shr(v64, 0x6)
+				v95 := lane.And(v94, v8[l])
+				v96 := *lane.At[uint32](p3 + 36)
+				v20[l] = lane.DotBytes(v95, v96, v20[l])
+				v98 := *lane.At[uint32](p4 + 36)
+				v21[l] = lane.DotBytes(v95, v98, v21[l])
+				v100 := *lane.At[uint32](p5 + 36)
+				v22[l] = lane.DotBytes(v95, v100, v22[l])
+				v102 := *lane.At[uint32](p6 + 36)
+				v23[l] = lane.DotBytes(v95, v102, v23[l])
+				v104 := lane.ToFloat(v20[l])
+				v105 := *lane.At[uint32](p2 + 4*l)
+				v106 := lane.FMul(v104, v105)
+				v107 := *lane.At[uint32](p3 + 4)
+				v108 := lane.MulPairs(v107, 0x10001)
+				v109 := lane.ToFloat(v108)
+				v110 := *lane.At[uint32](p2 + 64 + 4*l)
+				v111 := lane.FMA(v109, v110, v106)
+				v112 := *lane.At[uint32](p3)
+				v9[l] = lane.FMA(v111, v112, v9[l])
+				v114 := lane.ToFloat(v21[l])
+				v115 := *lane.At[uint32](p2 + 4*l)
+				v116 := lane.FMul(v114, v115)
+				v117 := *lane.At[uint32](p4 + 4)
+				v118 := lane.MulPairs(v117, 0x10001)
+				v119 := lane.ToFloat(v118)
+				v120 := *lane.At[uint32](p2 + 64 + 4*l)
+				v121 := lane.FMA(v119, v120, v116)
+				v122 := *lane.At[uint32](p4)
+				v10[l] = lane.FMA(v121, v122, v10[l])
+				v124 := lane.ToFloat(v22[l])
+				v125 := *lane.At[uint32](p2 + 4*l)
+				v126 := lane.FMul(v124, v125)
+				v127 := *lane.At[uint32](p5 + 4)
+				v128 := lane.MulPairs(v127, 0x10001)
+				v129 := lane.ToFloat(v128)
+				v130 := *lane.At[uint32](p2 + 64 + 4*l)
+				v131 := lane.FMA(v129, v130, v126)
+				v132 := *lane.At[uint32](p5)
+				v11[l] = lane.FMA(v131, v132, v11[l])
+				v134 := lane.ToFloat(v23[l])
+				v135 := *lane.At[uint32](p2 + 4*l)
+				v136 := lane.FMul(v134, v135)
+				v137 := *lane.At[uint32](p6 + 4)
+				v138 := lane.MulPairs(v137, 0x10001)
+				v139 := lane.ToFloat(v138)
+				v140 := *lane.At[uint32](p2 + 64 + 4*l)
+				v141 := lane.FMA(v139, v140, v136)
+				v142 := *lane.At[uint32](p6)
+				v12[l] = lane.FMA(v141, v142, v12[l])
+			}
+			p1 += 128
+			p3 += 40
+			p4 += 40
+			p5 += 40
+			p6 += 40
+		}
+	}
+	p144 := args[4]
+	p145 := p144
+	for l := range lane.Count {
+		*lane.At[uint32](p145 + 4*l) = v9[l]
+	}
+	p145 += args[5]
+	p144 += args[6]
+	p146 := p144
+	for l := range lane.Count {
+		*lane.At[uint32](p146 + 4*l) = v10[l]
+	}
+	p146 += args[5]
+	p144 += args[6]
+	p147 := p144
+	for l := range lane.Count {
+		*lane.At[uint32](p147 + 4*l) = v11[l]
+	}
+	p147 += args[5]
+	p144 += args[6]
+	p148 := p144
+	for l := range lane.Count {
+		*lane.At[uint32](p148 + 4*l) = v12[l]
+	}
+	p148 += args[5]
+	p144 += args[6]
+}
+
+// go_matmul_mlx_u2_32_f16_1x1: multiplies 16 rows of mlx_u2_32_f16 by 1 tokens
+func go_matmul_mlx_u2_32_f16_1x1(args *lane.Args) {
+	p1 := args[0]
+	p2 := args[8]
+	p3 := args[2]
+	var v5, v6 lane.Vector
+	for l := range lane.Count {
+		v5[l] = 0x3030303
+		v6[l] = 0x0
+	}
+	for range args[7] {
+		for l := range lane.Count {
+			v7 := lane.FromHalf(*lane.At[uint16](p1 + 2*l))
+			*lane.At[uint32](p2 + 4*l) = v7
+			v8 := lane.FromHalf(*lane.At[uint16](p1 + 32 + 2*l))
+			*lane.At[uint32](p2 + 64 + 4*l) = v8
+		}
+		p9 := args[11]
+		if p9 != 0 {
+			for l := range lane.Count {
+				v10 := uint32(*lane.At[uint16](p1 + 2*l))
+				v11 := lane.Shl(v10, 0x10)
+				*lane.At[uint32](p2 + 4*l) = v11
+				v12 := uint32(*lane.At[uint16](p1 + 32 + 2*l))
+				v13 := lane.Shl(v12, 0x10)
+				*lane.At[uint32](p2 + 64 + 4*l) = v13
+			}
+		}
+		p1 += 64
+		for range args[10] {
+			var v14 lane.Vector
+			for l := range lane.Count {
+				v14[l] = 0x0
+				v15 := *lane.At[uint32](p1 + 4*l)
+				v16 := lane.And(v15, v5[l])
+				v17 := *lane.At[uint32](p3 + 8)
+				v14[l] = lane.DotBytes(v16, v17, v14[l])
+				v19 := lane.Shr(v15, 0x2)
+				v20 := lane.And(v19, v5[l])
+				v21 := *lane.At[uint32](p3 + 12)
+				v14[l] = lane.DotBytes(v20, v21, v14[l])
+				v23 := lane.Shr(v15, 0x4)
+				v24 := lane.And(v23, v5[l])
+				v25 := *lane.At[uint32](p3 + 16)
+				v14[l] = lane.DotBytes(v24, v25, v14[l])
+				v27 := lane.Shr(v15, 0x6)
+				v28 := lane.And(v27, v5[l])
+				v29 := *lane.At[uint32](p3 + 20)
+				v14[l] = lane.DotBytes(v28, v29, v14[l])
+				v31 := *lane.At[uint32](p1 + 64 + 4*l)
+				v32 := lane.And(v31, v5[l])
+				v33 := *lane.At[uint32](p3 + 24)
+				v14[l] = lane.DotBytes(v32, v33, v14[l])
+				v35 := lane.Shr(v31, 0x2)
+				v36 := lane.And(v35, v5[l])
+				v37 := *lane.At[uint32](p3 + 28)
+				v14[l] = lane.DotBytes(v36, v37, v14[l])
+				v39 := lane.Shr(v31, 0x4)
+				v40 := lane.And(v39, v5[l])
+				v41 := *lane.At[uint32](p3 + 32)
+				v14[l] = lane.DotBytes(v40, v41, v14[l])
+				v43 := lane.Shr(v31, 0x6)
+				v44 := lane.And(v43, v5[l])
+				v45 := *lane.At[uint32](p3 + 36)
+				v14[l] = lane.DotBytes(v44, v45, v14[l])
+				v47 := lane.ToFloat(v14[l])
+				v48 := *lane.At[uint32](p2 + 4*l)
+				v49 := lane.FMul(v47, v48)
+				v50 := *lane.At[uint32](p3 + 4)
+				v51 := lane.MulPairs(v50, 0x10001)
+				v52 := lane.ToFloat(v51)
+				v53 := *lane.At[uint32](p2 + 64 + 4*l)
+				v54 := lane.FMA(v52, v53, v49)
+				v55 := *lane.At[uint32](p3)
+				v6[l] = lane.FMA(v54, v55, v6[l])
+			}
+			p1 += 128
+			p3 += 40
+		}
+	}
+	p57 := args[4]
+	p58 := p57
+	for l := range lane.Count {
+		*lane.At[uint32](p58 + 4*l) = v6[l]
+	}
+	p58 += args[5]
+	p57 += args[6]
+}
+
+// go_matmul_mlx_u3_32_f16_1x4: multiplies 16 rows of mlx_u3_32_f16 by 4 tokens
+func go_matmul_mlx_u3_32_f16_1x4(args *lane.Args) {
+	p1 := args[0]
+	p2 := args[8]
+	p3 := args[2]
+	p4 := p3
+	p4 += args[3]
+	p5 := p4
+	p5 += args[3]
+	p6 := p5
+	p6 += args[3]
+	var v8, v9, v10, v11, v12, v13, v14, v15 lane.Vector
+	for l := range lane.Count {
+		v8[l] = 0x7070707
+		v9[l] = 0x3030303
+		v10[l] = 0x4040404
+		v11[l] = 0x1010101
+		v12[l] = 0x0
+		v13[l] = 0x0
+		v14[l] = 0x0
+		v15[l] = 0x0
+	}
+	for range args[7] {
+		for l := range lane.Count {
+			v16 := lane.FromHalf(*lane.At[uint16](p1 + 2*l))
+			*lane.At[uint32](p2 + 4*l) = v16
+			v17 := lane.FromHalf(*lane.At[uint16](p1 + 32 + 2*l))
+			*lane.At[uint32](p2 + 64 + 4*l) = v17
+		}
+		p18 := args[11]
+		if p18 != 0 {
+			for l := range lane.Count {
+				v19 := uint32(*lane.At[uint16](p1 + 2*l))
+				v20 := lane.Shl(v19, 0x10)
+				*lane.At[uint32](p2 + 4*l) = v20
+				v21 := uint32(*lane.At[uint16](p1 + 32 + 2*l))
+				v22 := lane.Shl(v21, 0x10)
+				*lane.At[uint32](p2 + 64 + 4*l) = v22
+			}
+		}
+		p1 += 64
+		for range args[10] {
+			var v23, v24, v25, v26 lane.Vector
+			for l := range lane.Count {
+				v23[l] = 0x0
+				v24[l] = 0x0
+				v25[l] = 0x0
+				v26[l] = 0x0
+				v27 := *lane.At[uint32](p1 + 4*l)
+				v28 := lane.And(v27, v8[l])
+				v29 := *lane.At[uint32](p3 + 8)
+				v23[l] = lane.DotBytes(v28, v29, v23[l])
+				v31 := *lane.At[uint32](p4 + 8)
+				v24[l] = lane.DotBytes(v28, v31, v24[l])
+				v33 := *lane.At[uint32](p5 + 8)
+				v25[l] = lane.DotBytes(v28, v33, v25[l])
+				v35 := *lane.At[uint32](p6 + 8)
+				v26[l] = lane.DotBytes(v28, v35, v26[l])
+				v37 := lane.Shr(v27, 0x3)
+				v38 := lane.And(v37, v8[l])
+				v39 := *lane.At[uint32](p3 + 12)
+				v23[l] = lane.DotBytes(v38, v39, v23[l])
+				v41 := *lane.At[uint32](p4 + 12)
+				v24[l] = lane.DotBytes(v38, v41, v24[l])
+				v43 := *lane.At[uint32](p5 + 12)
+				v25[l] = lane.DotBytes(v38, v43, v25[l])
+				v45 := *lane.At[uint32](p6 + 12)
+				v26[l] = lane.DotBytes(v38, v45, v26[l])
+				v47 := *lane.At[uint32](p1 + 64 + 4*l)
+				v48 := lane.And(v47, v8[l])
+				v49 := *lane.At[uint32](p3 + 16)
+				v23[l] = lane.DotBytes(v48, v49, v23[l])
+				v51 := *lane.At[uint32](p4 + 16)
+				v24[l] = lane.DotBytes(v48, v51, v24[l])
+				v53 := *lane.At[uint32](p5 + 16)
+				v25[l] = lane.DotBytes(v48, v53, v25[l])
+				v55 := *lane.At[uint32](p6 + 16)
+				v26[l] = lane.DotBytes(v48, v55, v26[l])
+				v57 := lane.Shr(v47, 0x3)
+				v58 := lane.And(v57, v8[l])
+				v59 := *lane.At[uint32](p3 + 20)
+				v23[l] = lane.DotBytes(v58, v59, v23[l])
+				v61 := *lane.At[uint32](p4 + 20)
+				v24[l] = lane.DotBytes(v58, v61, v24[l])
+				v63 := *lane.At[uint32](p5 + 20)
+				v25[l] = lane.DotBytes(v58, v63, v25[l])
+				v65 := *lane.At[uint32](p6 + 20)
+				v26[l] = lane.DotBytes(v58, v65, v26[l])
+				v67 := *lane.At[uint32](p1 + 128 + 4*l)
+				v68 := lane.And(v67, v8[l])
+				v69 := *lane.At[uint32](p3 + 24)
+				v23[l] = lane.DotBytes(v68, v69, v23[l])
+				v71 := *lane.At[uint32](p4 + 24)
+				v24[l] = lane.DotBytes(v68, v71, v24[l])
+				v73 := *lane.At[uint32](p5 + 24)
+				v25[l] = lane.DotBytes(v68, v73, v25[l])
+				v75 := *lane.At[uint32](p6 + 24)
+				v26[l] = lane.DotBytes(v68, v75, v26[l])
+				v77 := lane.Shr(v67, 0x3)
+				v78 := lane.And(v77, v8[l])
+				v79 := *lane.At[uint32](p3 + 28)
+				v23[l] = lane.DotBytes(v78, v79, v23[l])
+				v81 := *lane.At[uint32](p4 + 28)
+				v24[l] = lane.DotBytes(v78, v81, v24[l])
+				v83 := *lane.At[uint32](p5 + 28)
+				v25[l] = lane.DotBytes(v78, v83, v25[l])
+				v85 := *lane.At[uint32](p6 + 28)
+				v26[l] = lane.DotBytes(v78, v85, v26[l])
+				v87 := *lane.At[uint32](p1 + 4*l)
+				v88 := lane.Shr(v87, 0x6)
+				v89 := lane.And(v88, v9[l])
+				v90 := *lane.At[uint32](p1 + 64 + 4*l)
+				v91 := lane.Shr(v90, 0x4)
+				v92 := lane.AndOr(v91, v10[l], v89)
+				v93 := *lane.At[uint32](p3 + 32)
+				v23[l] = lane.DotBytes(v92, v93, v23[l])
+				v95 := *lane.At[uint32](p4 + 32)
+				v24[l] = lane.DotBytes(v92, v95, v24[l])
+				v97 := *lane.At[uint32](p5 + 32)
+				v25[l] = lane.DotBytes(v92, v97, v25[l])
+				v99 := *lane.At[uint32](p6 + 32)
+				v26[l] = lane.DotBytes(v92, v99, v26[l])
+				v101 := lane.Shr(v90, 0x7)
+				v102 := lane.And(v101, v11[l])
+				v103 := *lane.At[uint32](p1 + 128 + 4*l)
+				v104 := lane.Shr(v103, 0x5)
+				v105 := lane.AndOr(v104, 0x6060606, v102)
+				v106 := *lane.At[uint32](p3 + 36)
+				v23[l] = lane.DotBytes(v105, v106, v23[l])
+				v108 := *lane.At[uint32](p4 + 36)
+				v24[l] = lane.DotBytes(v105, v108, v24[l])
+				v110 := *lane.At[uint32](p5 + 36)
+				v25[l] = lane.DotBytes(v105, v110, v25[l])
+				v112 := *lane.At[uint32](p6 + 36)
+				v26[l] = lane.DotBytes(v105, v112, v26[l])
+				v114 := lane.ToFloat(v23[l])
+				v115 := *lane.At[uint32](p2 + 4*l)
+				v116 := lane.FMul(v114, v115)
+				v117 := *lane.At[uint32](p3 + 4)
+				v118 := lane.MulPairs(v117, 0x10001)
+				v119 := lane.ToFloat(v118)
+				v120 := *lane.At[uint32](p2 + 64 + 4*l)
+				v121 := lane.FMA(v119, v120, v116)
+				v122 := *lane.At[uint32](p3)
+				v12[l] = lane.FMA(v121, v122, v12[l])
+				v124 := lane.ToFloat(v24[l])
+				v125 := *lane.At[uint32](p2 + 4*l)
+				v126 := lane.FMul(v124, v125)
+				v127 := *lane.At[uint32](p4 + 4)
+				v128 := lane.MulPairs(v127, 0x10001)
+				v129 := lane.ToFloat(v128)
+				v130 := *lane.At[uint32](p2 + 64 + 4*l)
+				v131 := lane.FMA(v129, v130, v126)
+				v132 := *lane.At[uint32](p4)
+				v13[l] = lane.FMA(v131, v132, v13[l])
+				v134 := lane.ToFloat(v25[l])
+				v135 := *lane.At[uint32](p2 + 4*l)
+				v136 := lane.FMul(v134, v135)
+				v137 := *lane.At[uint32](p5 + 4)
+				v138 := lane.MulPairs(v137, 0x10001)
+				v139 := lane.ToFloat(v138)
+				v140 := *lane.At[uint32](p2 + 64 + 4*l)
+				v141 := lane.FMA(v139, v140, v136)
+				v142 := *lane.At[uint32](p5)
+				v14[l] = lane.FMA(v141, v142, v14[l])
+				v144 := lane.ToFloat(v26[l])
+				v145 := *lane.At[uint32](p2 + 4*l)
+				v146 := lane.FMul(v144, v145)
+				v147 := *lane.At[uint32](p6 + 4)
+				v148 := lane.MulPairs(v147, 0x10001)
+				v149 := lane.ToFloat(v148)
+				v150 := *lane.At[uint32](p2 + 64 + 4*l)
+				v151 := lane.FMA(v149, v150, v146)
+				v152 := *lane.At[uint32](p6)
+				v15[l] = lane.FMA(v151, v152, v15[l])
+			}
+			p1 += 192
+			p3 += 40
+			p4 += 40
+			p5 += 40
+			p6 += 40
+		}
+	}
+	p154 := args[4]
+	p155 := p154
+	for l := range lane.Count {
+		*lane.At[uint32](p155 + 4*l) = v12[l]
+	}
+	p155 += args[5]
+	p154 += args[6]
+	p156 := p154
+	for l := range lane.Count {
+		*lane.At[uint32](p156 + 4*l) = v13[l]
+	}
+	p156 += args[5]
+	p154 += args[6]
+	p157 := p154
+	for l := range lane.Count {
+		*lane.At[uint32](p157 + 4*l) = v14[l]
+	}
+	p157 += args[5]
+	p154 += args[6]
+	p158 := p154
+	for l := range lane.Count {
+		*lane.At[uint32](p158 + 4*l) = v15[l]
+	}
+	p158 += args[5]
+	p154 += args[6]
+}
+
+// go_matmul_mlx_u3_32_f16_1x1: multiplies 16 rows of mlx_u3_32_f16 by 1 tokens
+func go_matmul_mlx_u3_32_f16_1x1(args *lane.Args) {
+	p1 := args[0]
+	p2 := args[8]
+	p3 := args[2]
+	var v5, v6, v7, v8, v9 lane.Vector
+	for l := range lane.Count {
+		v5[l] = 0x7070707
+		v6[l] = 0x3030303
+		v7[l] = 0x4040404
+		v8[l] = 0x1010101
+		v9[l] = 0x0
+	}
+	for range args[7] {
+		for l := range lane.Count {
+			v10 := lane.FromHalf(*lane.At[uint16](p1 + 2*l))
+			*lane.At[uint32](p2 + 4*l) = v10
+			v11 := lane.FromHalf(*lane.At[uint16](p1 + 32 + 2*l))
+			*lane.At[uint32](p2 + 64 + 4*l) = v11
+		}
+		p12 := args[11]
+		if p12 != 0 {
+			for l := range lane.Count {
+				v13 := uint32(*lane.At[uint16](p1 + 2*l))
+				v14 := lane.Shl(v13, 0x10)
+				*lane.At[uint32](p2 + 4*l) = v14
+				v15 := uint32(*lane.At[uint16](p1 + 32 + 2*l))
+				v16 := lane.Shl(v15, 0x10)
+				*lane.At[uint32](p2 + 64 + 4*l) = v16
+			}
+		}
+		p1 += 64
+		for range args[10] {
+			var v17 lane.Vector
+			for l := range lane.Count {
+				v17[l] = 0x0
+				v18 := *lane.At[uint32](p1 + 4*l)
+				v19 := lane.And(v18, v5[l])
+				v20 := *lane.At[uint32](p3 + 8)
+				v17[l] = lane.DotBytes(v19, v20, v17[l])
+				v22 := lane.Shr(v18, 0x3)
+				v23 := lane.And(v22, v5[l])
+				v24 := *lane.At[uint32](p3 + 12)
+				v17[l] = lane.DotBytes(v23, v24, v17[l])
+				v26 := *lane.At[uint32](p1 + 64 + 4*l)
+				v27 := lane.And(v26, v5[l])
+				v28 := *lane.At[uint32](p3 + 16)
+				v17[l] = lane.DotBytes(v27, v28, v17[l])
+				v30 := lane.Shr(v26, 0x3)
+				v31 := lane.And(v30, v5[l])
+				v32 := *lane.At[uint32](p3 + 20)
+				v17[l] = lane.DotBytes(v31, v32, v17[l])
+				v34 := *lane.At[uint32](p1 + 128 + 4*l)
+				v35 := lane.And(v34, v5[l])
+				v36 := *lane.At[uint32](p3 + 24)
+				v17[l] = lane.DotBytes(v35, v36, v17[l])
+				v38 := lane.Shr(v34, 0x3)
+				v39 := lane.And(v38, v5[l])
+				v40 := *lane.At[uint32](p3 + 28)
+				v17[l] = lane.DotBytes(v39, v40, v17[l])
+				v42 := *lane.At[uint32](p1 + 4*l)
+				v43 := lane.Shr(v42, 0x6)
+				v44 := lane.And(v43, v6[l])
+				v45 := *lane.At[uint32](p1 + 64 + 4*l)
+				v46 := lane.Shr(v45, 0x4)
+				v47 := lane.AndOr(v46, v7[l], v44)
+				v48 := *lane.At[uint32](p3 + 32)
+				v17[l] = lane.DotBytes(v47, v48, v17[l])
+				v50 := lane.Shr(v45, 0x7)
+				v51 := lane.And(v50, v8[l])
+				v52 := *lane.At[uint32](p1 + 128 + 4*l)
+				v53 := lane.Shr(v52, 0x5)
+				v54 := lane.AndOr(v53, 0x6060606, v51)
+				v55 := *lane.At[uint32](p3 + 36)
+				v17[l] = lane.DotBytes(v54, v55, v17[l])
+				v57 := lane.ToFloat(v17[l])
+				v58 := *lane.At[uint32](p2 + 4*l)
+				v59 := lane.FMul(v57, v58)
+				v60 := *lane.At[uint32](p3 + 4)
+				v61 := lane.MulPairs(v60, 0x10001)
+				v62 := lane.ToFloat(v61)
+				v63 := *lane.At[uint32](p2 + 64 + 4*l)
+				v64 := lane.FMA(v62, v63, v59)
+				v65 := *lane.At[uint32](p3)
+				v9[l] = lane.FMA(v64, v65, v9[l])
+			}
+			p1 += 192
+			p3 += 40
+		}
+	}
+	p67 := args[4]
+	p68 := p67
+	for l := range lane.Count {
+		*lane.At[uint32](p68 + 4*l) = v9[l]
+	}
+	p68 += args[5]
+	p67 += args[6]
+}
+
+// go_matmul_mlx_u4_32_f16_1x4: multiplies 16 rows of mlx_u4_32_f16 by 4 tokens
+func go_matmul_mlx_u4_32_f16_1x4(args *lane.Args) {
+	p1 := args[0]
+	p2 := args[8]
+	p3 := args[2]
+	p4 := p3
+	p4 += args[3]
+	p5 := p4
+	p5 += args[3]
+	p6 := p5
+	p6 += args[3]
 	var v8, v9, v10, v11, v12 lane.Vector
 	for l := range lane.Count {
 		v8[l] = 0xf0f0f0f
@@ -355,278 +3114,190 @@ func go_matmul_q4_k_1x4(args *lane.Args) {
 	}
 	for range args[7] {
 		for l := range lane.Count {
-			v13 := *lane.At[uint32](p1 + 4*l)
-			v14 := lane.And(v13, 0x3f003f)
-			v15 := lane.Shl(v14, 0x10)
-			v16 := lane.Sar(v15, 0x10)
-			*lane.At[uint32](p7 + 4*l) = v16
-			v17 := lane.Sar(v14, 0x10)
-			*lane.At[uint32](p7 + 64 + 4*l) = v17
-			v18 := lane.Shr(v13, 0x6)
-			v19 := lane.And(v18, 0x3f003f)
-			v20 := lane.Shl(v19, 0x10)
-			v21 := lane.Sar(v20, 0x10)
-			*lane.At[uint32](p7 + 128 + 4*l) = v21
-			v22 := lane.Sar(v19, 0x10)
-			*lane.At[uint32](p7 + 192 + 4*l) = v22
-			v23 := *lane.At[uint32](p1 + 64 + 4*l)
-			v24 := lane.And(v23, 0x3f003f)
-			v25 := lane.Shl(v24, 0x10)
-			v26 := lane.Sar(v25, 0x10)
-			*lane.At[uint32](p7 + 256 + 4*l) = v26
-			v27 := lane.Sar(v24, 0x10)
-			*lane.At[uint32](p7 + 320 + 4*l) = v27
-			v28 := lane.Shr(v23, 0x6)
-			v29 := lane.And(v28, 0x3f003f)
-			v30 := lane.Shl(v29, 0x10)
-			v31 := lane.Sar(v30, 0x10)
-			*lane.At[uint32](p7 + 384 + 4*l) = v31
-			v32 := lane.Sar(v29, 0x10)
-			*lane.At[uint32](p7 + 448 + 4*l) = v32
-			v33 := *lane.At[uint32](p1 + 128 + 4*l)
-			v34 := lane.And(v33, 0x3f003f)
-			*lane.At[uint32](p7 + 512 + 4*l) = v34
-			v35 := lane.Shr(v33, 0x6)
-			v36 := lane.And(v35, 0x3f003f)
-			*lane.At[uint32](p7 + 576 + 4*l) = v36
-			v37 := *lane.At[uint32](p1 + 4*l)
-			v38 := lane.Shr(v37, 0xc)
-			v39 := lane.And(v38, 0xf000f)
-			v40 := *lane.At[uint32](p1 + 64 + 4*l)
-			v41 := lane.Shr(v40, 0x8)
-			v42 := lane.AndOr(v41, 0x300030, v39)
-			*lane.At[uint32](p7 + 640 + 4*l) = v42
-			v43 := lane.Shr(v40, 0xe)
-			v44 := lane.And(v43, 0x30003)
-			v45 := *lane.At[uint32](p1 + 128 + 4*l)
-			v46 := lane.Shr(v45, 0xa)
-			v47 := lane.AndOr(v46, 0x3c003c, v44)
-			*lane.At[uint32](p7 + 704 + 4*l) = v47
+			v13 := lane.FromHalf(*lane.At[uint16](p1 + 2*l))
+			*lane.At[uint32](p2 + 4*l) = v13
+			v14 := lane.FromHalf(*lane.At[uint16](p1 + 32 + 2*l))
+			*lane.At[uint32](p2 + 64 + 4*l) = v14
 		}
-		p48 := p7 + 0
-		p49 := p48
-		var v50, v51, v52, v53 lane.Vector
-		for l := range lane.Count {
-			v50[l] = 0x0
-			v51[l] = 0x0
-			v52[l] = 0x0
-			v53[l] = 0x0
-		}
-		p1 += 192
-		for range 8 {
+		p15 := args[11]
+		if p15 != 0 {
 			for l := range lane.Count {
-				v54 := *lane.At[uint32](p1 + 4*l)
-				v55 := lane.And(v54, v8[l])
-				v56 := *lane.At[uint32](p2 + 64)
-				v57 := lane.DotBytes(v55, v56, 0x0)
-				v58 := *lane.At[uint32](p3 + 64)
-				v59 := lane.DotBytes(v55, v58, 0x0)
-				v60 := *lane.At[uint32](p4 + 64)
-				v61 := lane.DotBytes(v55, v60, 0x0)
-				v62 := *lane.At[uint32](p5 + 64)
-				v63 := lane.DotBytes(v55, v62, 0x0)
-				v64 := lane.Shr(v54, 0x4)
-				v65 := lane.And(v64, v8[l])
-				v66 := *lane.At[uint32](p2 + 68)
-				v67 := lane.DotBytes(v65, v66, v57)
-				v68 := *lane.At[uint32](p3 + 68)
-				v69 := lane.DotBytes(v65, v68, v59)
-				v70 := *lane.At[uint32](p4 + 68)
-				v71 := lane.DotBytes(v65, v70, v61)
-				v72 := *lane.At[uint32](p5 + 68)
-				v73 := lane.DotBytes(v65, v72, v63)
-				v74 := *lane.At[uint32](p1 + 64 + 4*l)
-				v75 := lane.And(v74, v8[l])
-				v76 := *lane.At[uint32](p2 + 72)
-				v77 := lane.DotBytes(v75, v76, v67)
-				v78 := *lane.At[uint32](p3 + 72)
-				v79 := lane.DotBytes(v75, v78, v69)
-				v80 := *lane.At[uint32](p4 + 72)
-				v81 := lane.DotBytes(v75, v80, v71)
-				v82 := *lane.At[uint32](p5 + 72)
-				v83 := lane.DotBytes(v75, v82, v73)
-				v84 := lane.Shr(v74, 0x4)
-				v85 := lane.And(v84, v8[l])
-				v86 := *lane.At[uint32](p2 + 76)
-				v87 := lane.DotBytes(v85, v86, v77)
-				v88 := *lane.At[uint32](p3 + 76)
-				v89 := lane.DotBytes(v85, v88, v79)
-				v90 := *lane.At[uint32](p4 + 76)
-				v91 := lane.DotBytes(v85, v90, v81)
-				v92 := *lane.At[uint32](p5 + 76)
-				v93 := lane.DotBytes(v85, v92, v83)
-				v94 := *lane.At[uint32](p1 + 128 + 4*l)
-				v95 := lane.And(v94, v8[l])
-				v96 := *lane.At[uint32](p2 + 80)
-				v97 := lane.DotBytes(v95, v96, v87)
-				v98 := *lane.At[uint32](p3 + 80)
-				v99 := lane.DotBytes(v95, v98, v89)
-				v100 := *lane.At[uint32](p4 + 80)
-				v101 := lane.DotBytes(v95, v100, v91)
-				v102 := *lane.At[uint32](p5 + 80)
-				v103 := lane.DotBytes(v95, v102, v93)
-				v104 := lane.Shr(v94, 0x4)
-				v105 := lane.And(v104, v8[l])
-				v106 := *lane.At[uint32](p2 + 84)
-				v107 := lane.DotBytes(v105, v106, v97)
-				v108 := *lane.At[uint32](p3 + 84)
-				v109 := lane.DotBytes(v105, v108, v99)
-				v110 := *lane.At[uint32](p4 + 84)
-				v111 := lane.DotBytes(v105, v110, v101)
-				v112 := *lane.At[uint32](p5 + 84)
-				v113 := lane.DotBytes(v105, v112, v103)
-				v114 := *lane.At[uint32](p1 + 192 + 4*l)
-				v115 := lane.And(v114, v8[l])
-				v116 := *lane.At[uint32](p2 + 88)
-				v117 := lane.DotBytes(v115, v116, v107)
-				v118 := *lane.At[uint32](p3 + 88)
-				v119 := lane.DotBytes(v115, v118, v109)
-				v120 := *lane.At[uint32](p4 + 88)
-				v121 := lane.DotBytes(v115, v120, v111)
-				v122 := *lane.At[uint32](p5 + 88)
-				v123 := lane.DotBytes(v115, v122, v113)
-				v124 := lane.Shr(v114, 0x4)
-				v125 := lane.And(v124, v8[l])
-				v126 := *lane.At[uint32](p2 + 92)
-				v127 := lane.DotBytes(v125, v126, v117)
-				v128 := *lane.At[uint32](p3 + 92)
-				v129 := lane.DotBytes(v125, v128, v119)
-				v130 := *lane.At[uint32](p4 + 92)
-				v131 := lane.DotBytes(v125, v130, v121)
-				v132 := *lane.At[uint32](p5 + 92)
-				v133 := lane.DotBytes(v125, v132, v123)
-				v134 := *lane.At[uint32](p49 + 4*l)
-				v135 := lane.Mul(v127, v134)
-				v50[l] = lane.Add(v135, v50[l])
-				v137 := lane.Mul(v129, v134)
-				v51[l] = lane.Add(v137, v51[l])
-				v139 := lane.Mul(v131, v134)
-				v52[l] = lane.Add(v139, v52[l])
-				v141 := lane.Mul(v133, v134)
-				v53[l] = lane.Add(v141, v53[l])
+				v16 := uint32(*lane.At[uint16](p1 + 2*l))
+				v17 := lane.Shl(v16, 0x10)
+				*lane.At[uint32](p2 + 4*l) = v17
+				v18 := uint32(*lane.At[uint16](p1 + 32 + 2*l))
+				v19 := lane.Shl(v18, 0x10)
+				*lane.At[uint32](p2 + 64 + 4*l) = v19
 			}
-			p49 += 64
-			p1 += 256
-			p2 += 32
-			p3 += 32
-			p4 += 32
-			p5 += 32
-		}
-		for l := range lane.Count {
-			v143 := lane.FromHalf(*lane.At[uint16](p1 + 2*l))
-			v144 := lane.FromHalf(*lane.At[uint16](p1 + 32 + 2*l))
-			v145 := lane.Xor(v144, 0x80000000)
-			v146 := lane.ToFloat(v50[l])
-			v147 := lane.FMul(v146, v143)
-			v148 := *lane.At[uint32](p2 - 220)
-			v149 := *lane.At[uint32](p7 + 512 + 4*l)
-			v150 := lane.MulPairs(v148, v149)
-			v151 := *lane.At[uint32](p2 - 216)
-			v152 := *lane.At[uint32](p7 + 576 + 4*l)
-			v153 := lane.DotPairs(v151, v152, v150)
-			v154 := *lane.At[uint32](p2 - 212)
-			v155 := *lane.At[uint32](p7 + 640 + 4*l)
-			v156 := lane.DotPairs(v154, v155, v153)
-			v157 := *lane.At[uint32](p2 - 208)
-			v158 := *lane.At[uint32](p7 + 704 + 4*l)
-			v159 := lane.DotPairs(v157, v158, v156)
-			v160 := lane.ToFloat(v159)
-			v161 := lane.FMA(v160, v145, v147)
-			v162 := *lane.At[uint32](p2 - 256)
-			v9[l] = lane.FMA(v161, v162, v9[l])
-			v164 := lane.ToFloat(v51[l])
-			v165 := lane.FMul(v164, v143)
-			v166 := *lane.At[uint32](p3 - 220)
-			v167 := *lane.At[uint32](p7 + 512 + 4*l)
-			v168 := lane.MulPairs(v166, v167)
-			v169 := *lane.At[uint32](p3 - 216)
-			v170 := *lane.At[uint32](p7 + 576 + 4*l)
-			v171 := lane.DotPairs(v169, v170, v168)
-			v172 := *lane.At[uint32](p3 - 212)
-			v173 := *lane.At[uint32](p7 + 640 + 4*l)
-			v174 := lane.DotPairs(v172, v173, v171)
-			v175 := *lane.At[uint32](p3 - 208)
-			v176 := *lane.At[uint32](p7 + 704 + 4*l)
-			v177 := lane.DotPairs(v175, v176, v174)
-			v178 := lane.ToFloat(v177)
-			v179 := lane.FMA(v178, v145, v165)
-			v180 := *lane.At[uint32](p3 - 256)
-			v10[l] = lane.FMA(v179, v180, v10[l])
-			v182 := lane.ToFloat(v52[l])
-			v183 := lane.FMul(v182, v143)
-			v184 := *lane.At[uint32](p4 - 220)
-			v185 := *lane.At[uint32](p7 + 512 + 4*l)
-			v186 := lane.MulPairs(v184, v185)
-			v187 := *lane.At[uint32](p4 - 216)
-			v188 := *lane.At[uint32](p7 + 576 + 4*l)
-			v189 := lane.DotPairs(v187, v188, v186)
-			v190 := *lane.At[uint32](p4 - 212)
-			v191 := *lane.At[uint32](p7 + 640 + 4*l)
-			v192 := lane.DotPairs(v190, v191, v189)
-			v193 := *lane.At[uint32](p4 - 208)
-			v194 := *lane.At[uint32](p7 + 704 + 4*l)
-			v195 := lane.DotPairs(v193, v194, v192)
-			v196 := lane.ToFloat(v195)
-			v197 := lane.FMA(v196, v145, v183)
-			v198 := *lane.At[uint32](p4 - 256)
-			v11[l] = lane.FMA(v197, v198, v11[l])
-			v200 := lane.ToFloat(v53[l])
-			v201 := lane.FMul(v200, v143)
-			v202 := *lane.At[uint32](p5 - 220)
-			v203 := *lane.At[uint32](p7 + 512 + 4*l)
-			v204 := lane.MulPairs(v202, v203)
-			v205 := *lane.At[uint32](p5 - 216)
-			v206 := *lane.At[uint32](p7 + 576 + 4*l)
-			v207 := lane.DotPairs(v205, v206, v204)
-			v208 := *lane.At[uint32](p5 - 212)
-			v209 := *lane.At[uint32](p7 + 640 + 4*l)
-			v210 := lane.DotPairs(v208, v209, v207)
-			v211 := *lane.At[uint32](p5 - 208)
-			v212 := *lane.At[uint32](p7 + 704 + 4*l)
-			v213 := lane.DotPairs(v211, v212, v210)
-			v214 := lane.ToFloat(v213)
-			v215 := lane.FMA(v214, v145, v201)
-			v216 := *lane.At[uint32](p5 - 256)
-			v12[l] = lane.FMA(v215, v216, v12[l])
 		}
 		p1 += 64
-		p2 += 64
-		p3 += 64
-		p4 += 64
-		p5 += 64
+		for range args[10] {
+			var v20, v21, v22, v23 lane.Vector
+			for l := range lane.Count {
+				v20[l] = 0x0
+				v21[l] = 0x0
+				v22[l] = 0x0
+				v23[l] = 0x0
+				v24 := *lane.At[uint32](p1 + 4*l)
+				v25 := lane.And(v24, v8[l])
+				v26 := *lane.At[uint32](p3 + 8)
+				v20[l] = lane.DotBytes(v25, v26, v20[l])
+				v28 := *lane.At[uint32](p4 + 8)
+				v21[l] = lane.DotBytes(v25, v28, v21[l])
+				v30 := *lane.At[uint32](p5 + 8)
+				v22[l] = lane.DotBytes(v25, v30, v22[l])
+				v32 := *lane.At[uint32](p6 + 8)
+				v23[l] = lane.DotBytes(v25, v32, v23[l])
+				v34 := lane.Shr(v24, 0x4)
+				v35 := lane.And(v34, v8[l])
+				v36 := *lane.At[uint32](p3 + 12)
+				v20[l] = lane.DotBytes(v35, v36, v20[l])
+				v38 := *lane.At[uint32](p4 + 12)
+				v21[l] = lane.DotBytes(v35, v38, v21[l])
+				v40 := *lane.At[uint32](p5 + 12)
+				v22[l] = lane.DotBytes(v35, v40, v22[l])
+				v42 := *lane.At[uint32](p6 + 12)
+				v23[l] = lane.DotBytes(v35, v42, v23[l])
+				v44 := *lane.At[uint32](p1 + 64 + 4*l)
+				v45 := lane.And(v44, v8[l])
+				v46 := *lane.At[uint32](p3 + 16)
+				v20[l] = lane.DotBytes(v45, v46, v20[l])
+				v48 := *lane.At[uint32](p4 + 16)
+				v21[l] = lane.DotBytes(v45, v48, v21[l])
+				v50 := *lane.At[uint32](p5 + 16)
+				v22[l] = lane.DotBytes(v45, v50, v22[l])
+				v52 := *lane.At[uint32](p6 + 16)
+				v23[l] = lane.DotBytes(v45, v52, v23[l])
+				v54 := lane.Shr(v44, 0x4)
+				v55 := lane.And(v54, v8[l])
+				v56 := *lane.At[uint32](p3 + 20)
+				v20[l] = lane.DotBytes(v55, v56, v20[l])
+				v58 := *lane.At[uint32](p4 + 20)
+				v21[l] = lane.DotBytes(v55, v58, v21[l])
+				v60 := *lane.At[uint32](p5 + 20)
+				v22[l] = lane.DotBytes(v55, v60, v22[l])
+				v62 := *lane.At[uint32](p6 + 20)
+				v23[l] = lane.DotBytes(v55, v62, v23[l])
+				v64 := *lane.At[uint32](p1 + 128 + 4*l)
+				v65 := lane.And(v64, v8[l])
+				v66 := *lane.At[uint32](p3 + 24)
+				v20[l] = lane.DotBytes(v65, v66, v20[l])
+				v68 := *lane.At[uint32](p4 + 24)
+				v21[l] = lane.DotBytes(v65, v68, v21[l])
+				v70 := *lane.At[uint32](p5 + 24)
+				v22[l] = lane.DotBytes(v65, v70, v22[l])
+				v72 := *lane.At[uint32](p6 + 24)
+				v23[l] = lane.DotBytes(v65, v72, v23[l])
+				v74 := lane.Shr(v64, 0x4)
+				v75 := lane.And(v74, v8[l])
+				v76 := *lane.At[uint32](p3 + 28)
+				v20[l] = lane.DotBytes(v75, v76, v20[l])
+				v78 := *lane.At[uint32](p4 + 28)
+				v21[l] = lane.DotBytes(v75, v78, v21[l])
+				v80 := *lane.At[uint32](p5 + 28)
+				v22[l] = lane.DotBytes(v75, v80, v22[l])
+				v82 := *lane.At[uint32](p6 + 28)
+				v23[l] = lane.DotBytes(v75, v82, v23[l])
+				v84 := *lane.At[uint32](p1 + 192 + 4*l)
+				v85 := lane.And(v84, v8[l])
+				v86 := *lane.At[uint32](p3 + 32)
+				v20[l] = lane.DotBytes(v85, v86, v20[l])
+				v88 := *lane.At[uint32](p4 + 32)
+				v21[l] = lane.DotBytes(v85, v88, v21[l])
+				v90 := *lane.At[uint32](p5 + 32)
+				v22[l] = lane.DotBytes(v85, v90, v22[l])
+				v92 := *lane.At[uint32](p6 + 32)
+				v23[l] = lane.DotBytes(v85, v92, v23[l])
+				v94 := lane.Shr(v84, 0x4)
+				v95 := lane.And(v94, v8[l])
+				v96 := *lane.At[uint32](p3 + 36)
+				v20[l] = lane.DotBytes(v95, v96, v20[l])
+				v98 := *lane.At[uint32](p4 + 36)
+				v21[l] = lane.DotBytes(v95, v98, v21[l])
+				v100 := *lane.At[uint32](p5 + 36)
+				v22[l] = lane.DotBytes(v95, v100, v22[l])
+				v102 := *lane.At[uint32](p6 + 36)
+				v23[l] = lane.DotBytes(v95, v102, v23[l])
+				v104 := lane.ToFloat(v20[l])
+				v105 := *lane.At[uint32](p2 + 4*l)
+				v106 := lane.FMul(v104, v105)
+				v107 := *lane.At[uint32](p3 + 4)
+				v108 := lane.MulPairs(v107, 0x10001)
+				v109 := lane.ToFloat(v108)
+				v110 := *lane.At[uint32](p2 + 64 + 4*l)
+				v111 := lane.FMA(v109, v110, v106)
+				v112 := *lane.At[uint32](p3)
+				v9[l] = lane.FMA(v111, v112, v9[l])
+				v114 := lane.ToFloat(v21[l])
+				v115 := *lane.At[uint32](p2 + 4*l)
+				v116 := lane.FMul(v114, v115)
+				v117 := *lane.At[uint32](p4 + 4)
+				v118 := lane.MulPairs(v117, 0x10001)
+				v119 := lane.ToFloat(v118)
+				v120 := *lane.At[uint32](p2 + 64 + 4*l)
+				v121 := lane.FMA(v119, v120, v116)
+				v122 := *lane.At[uint32](p4)
+				v10[l] = lane.FMA(v121, v122, v10[l])
+				v124 := lane.ToFloat(v22[l])
+				v125 := *lane.At[uint32](p2 + 4*l)
+				v126 := lane.FMul(v124, v125)
+				v127 := *lane.At[uint32](p5 + 4)
+				v128 := lane.MulPairs(v127, 0x10001)
+				v129 := lane.ToFloat(v128)
+				v130 := *lane.At[uint32](p2 + 64 + 4*l)
+				v131 := lane.FMA(v129, v130, v126)
+				v132 := *lane.At[uint32](p5)
+				v11[l] = lane.FMA(v131, v132, v11[l])
+				v134 := lane.ToFloat(v23[l])
+				v135 := *lane.At[uint32](p2 + 4*l)
+				v136 := lane.FMul(v134, v135)
+				v137 := *lane.At[uint32](p6 + 4)
+				v138 := lane.MulPairs(v137, 0x10001)
+				v139 := lane.ToFloat(v138)
+				v140 := *lane.At[uint32](p2 + 64 + 4*l)
+				v141 := lane.FMA(v139, v140, v136)
+				v142 := *lane.At[uint32](p6)
+				v12[l] = lane.FMA(v141, v142, v12[l])
+			}
+			p1 += 256
+			p3 += 40
+			p4 += 40
+			p5 += 40
+			p6 += 40
+		}
 	}
-	p218 := args[4]
-	p219 := p218
+	p144 := args[4]
+	p145 := p144
 	for l := range lane.Count {
-		*lane.At[uint32](p219 + 4*l) = v9[l]
+		*lane.At[uint32](p145 + 4*l) = v9[l]
 	}
-	p219 += args[5]
-	p218 += args[6]
-	p220 := p218
+	p145 += args[5]
+	p144 += args[6]
+	p146 := p144
 	for l := range lane.Count {
-		*lane.At[uint32](p220 + 4*l) = v10[l]
+		*lane.At[uint32](p146 + 4*l) = v10[l]
 	}
-	p220 += args[5]
-	p218 += args[6]
-	p221 := p218
+	p146 += args[5]
+	p144 += args[6]
+	p147 := p144
 	for l := range lane.Count {
-		*lane.At[uint32](p221 + 4*l) = v11[l]
+		*lane.At[uint32](p147 + 4*l) = v11[l]
 	}
-	p221 += args[5]
-	p218 += args[6]
-	p222 := p218
+	p147 += args[5]
+	p144 += args[6]
+	p148 := p144
 	for l := range lane.Count {
-		*lane.At[uint32](p222 + 4*l) = v12[l]
+		*lane.At[uint32](p148 + 4*l) = v12[l]
 	}
-	p222 += args[5]
-	p218 += args[6]
+	p148 += args[5]
+	p144 += args[6]
 }
 
-// go_matmul_q4_k_1x1: multiplies 16 rows of q4_k by 1 tokens
-func go_matmul_q4_k_1x1(args *lane.Args) {
+// go_matmul_mlx_u4_32_f16_1x1: multiplies 16 rows of mlx_u4_32_f16 by 1 tokens
+func go_matmul_mlx_u4_32_f16_1x1(args *lane.Args) {
 	p1 := args[0]
-	p2 := args[2]
-	p4 := args[8]
+	p2 := args[8]
+	p3 := args[2]
 	var v5, v6 lane.Vector
 	for l := range lane.Count {
 		v5[l] = 0xf0f0f0f
@@ -634,727 +3305,304 @@ func go_matmul_q4_k_1x1(args *lane.Args) {
 	}
 	for range args[7] {
 		for l := range lane.Count {
-			v7 := *lane.At[uint32](p1 + 4*l)
-			v8 := lane.And(v7, 0x3f003f)
-			v9 := lane.Shl(v8, 0x10)
-			v10 := lane.Sar(v9, 0x10)
-			*lane.At[uint32](p4 + 4*l) = v10
-			v11 := lane.Sar(v8, 0x10)
-			*lane.At[uint32](p4 + 64 + 4*l) = v11
-			v12 := lane.Shr(v7, 0x6)
-			v13 := lane.And(v12, 0x3f003f)
-			v14 := lane.Shl(v13, 0x10)
-			v15 := lane.Sar(v14, 0x10)
-			*lane.At[uint32](p4 + 128 + 4*l) = v15
-			v16 := lane.Sar(v13, 0x10)
-			*lane.At[uint32](p4 + 192 + 4*l) = v16
-			v17 := *lane.At[uint32](p1 + 64 + 4*l)
-			v18 := lane.And(v17, 0x3f003f)
-			v19 := lane.Shl(v18, 0x10)
-			v20 := lane.Sar(v19, 0x10)
-			*lane.At[uint32](p4 + 256 + 4*l) = v20
-			v21 := lane.Sar(v18, 0x10)
-			*lane.At[uint32](p4 + 320 + 4*l) = v21
-			v22 := lane.Shr(v17, 0x6)
-			v23 := lane.And(v22, 0x3f003f)
-			v24 := lane.Shl(v23, 0x10)
-			v25 := lane.Sar(v24, 0x10)
-			*lane.At[uint32](p4 + 384 + 4*l) = v25
-			v26 := lane.Sar(v23, 0x10)
-			*lane.At[uint32](p4 + 448 + 4*l) = v26
-			v27 := *lane.At[uint32](p1 + 128 + 4*l)
-			v28 := lane.And(v27, 0x3f003f)
-			*lane.At[uint32](p4 + 512 + 4*l) = v28
-			v29 := lane.Shr(v27, 0x6)
-			v30 := lane.And(v29, 0x3f003f)
-			*lane.At[uint32](p4 + 576 + 4*l) = v30
-			v31 := *lane.At[uint32](p1 + 4*l)
-			v32 := lane.Shr(v31, 0xc)
-			v33 := lane.And(v32, 0xf000f)
-			v34 := *lane.At[uint32](p1 + 64 + 4*l)
-			v35 := lane.Shr(v34, 0x8)
-			v36 := lane.AndOr(v35, 0x300030, v33)
-			*lane.At[uint32](p4 + 640 + 4*l) = v36
-			v37 := lane.Shr(v34, 0xe)
-			v38 := lane.And(v37, 0x30003)
-			v39 := *lane.At[uint32](p1 + 128 + 4*l)
-			v40 := lane.Shr(v39, 0xa)
-			v41 := lane.AndOr(v40, 0x3c003c, v38)
-			*lane.At[uint32](p4 + 704 + 4*l) = v41
+			v7 := lane.FromHalf(*lane.At[uint16](p1 + 2*l))
+			*lane.At[uint32](p2 + 4*l) = v7
+			v8 := lane.FromHalf(*lane.At[uint16](p1 + 32 + 2*l))
+			*lane.At[uint32](p2 + 64 + 4*l) = v8
 		}
-		p42 := p4 + 0
-		p43 := p42
-		var v44 lane.Vector
-		for l := range lane.Count {
-			v44[l] = 0x0
-		}
-		p1 += 192
-		for range 8 {
+		p9 := args[11]
+		if p9 != 0 {
 			for l := range lane.Count {
-				v45 := *lane.At[uint32](p1 + 4*l)
-				v46 := lane.And(v45, v5[l])
-				v47 := *lane.At[uint32](p2 + 64)
-				v48 := lane.DotBytes(v46, v47, 0x0)
-				v49 := lane.Shr(v45, 0x4)
-				v50 := lane.And(v49, v5[l])
-				v51 := *lane.At[uint32](p2 + 68)
-				v52 := lane.DotBytes(v50, v51, v48)
-				v53 := *lane.At[uint32](p1 + 64 + 4*l)
-				v54 := lane.And(v53, v5[l])
-				v55 := *lane.At[uint32](p2 + 72)
-				v56 := lane.DotBytes(v54, v55, v52)
-				v57 := lane.Shr(v53, 0x4)
-				v58 := lane.And(v57, v5[l])
-				v59 := *lane.At[uint32](p2 + 76)
-				v60 := lane.DotBytes(v58, v59, v56)
-				v61 := *lane.At[uint32](p1 + 128 + 4*l)
-				v62 := lane.And(v61, v5[l])
-				v63 := *lane.At[uint32](p2 + 80)
-				v64 := lane.DotBytes(v62, v63, v60)
-				v65 := lane.Shr(v61, 0x4)
-				v66 := lane.And(v65, v5[l])
-				v67 := *lane.At[uint32](p2 + 84)
-				v68 := lane.DotBytes(v66, v67, v64)
-				v69 := *lane.At[uint32](p1 + 192 + 4*l)
-				v70 := lane.And(v69, v5[l])
-				v71 := *lane.At[uint32](p2 + 88)
-				v72 := lane.DotBytes(v70, v71, v68)
-				v73 := lane.Shr(v69, 0x4)
-				v74 := lane.And(v73, v5[l])
-				v75 := *lane.At[uint32](p2 + 92)
-				v76 := lane.DotBytes(v74, v75, v72)
-				v77 := *lane.At[uint32](p43 + 4*l)
-				v78 := lane.Mul(v76, v77)
-				v44[l] = lane.Add(v78, v44[l])
+				v10 := uint32(*lane.At[uint16](p1 + 2*l))
+				v11 := lane.Shl(v10, 0x10)
+				*lane.At[uint32](p2 + 4*l) = v11
+				v12 := uint32(*lane.At[uint16](p1 + 32 + 2*l))
+				v13 := lane.Shl(v12, 0x10)
+				*lane.At[uint32](p2 + 64 + 4*l) = v13
 			}
-			p43 += 64
+		}
+		p1 += 64
+		for range args[10] {
+			var v14 lane.Vector
+			for l := range lane.Count {
+				v14[l] = 0x0
+				v15 := *lane.At[uint32](p1 + 4*l)
+				v16 := lane.And(v15, v5[l])
+				v17 := *lane.At[uint32](p3 + 8)
+				v14[l] = lane.DotBytes(v16, v17, v14[l])
+				v19 := lane.Shr(v15, 0x4)
+				v20 := lane.And(v19, v5[l])
+				v21 := *lane.At[uint32](p3 + 12)
+				v14[l] = lane.DotBytes(v20, v21, v14[l])
+				v23 := *lane.At[uint32](p1 + 64 + 4*l)
+				v24 := lane.And(v23, v5[l])
+				v25 := *lane.At[uint32](p3 + 16)
+				v14[l] = lane.DotBytes(v24, v25, v14[l])
+				v27 := lane.Shr(v23, 0x4)
+				v28 := lane.And(v27, v5[l])
+				v29 := *lane.At[uint32](p3 + 20)
+				v14[l] = lane.DotBytes(v28, v29, v14[l])
+				v31 := *lane.At[uint32](p1 + 128 + 4*l)
+				v32 := lane.And(v31, v5[l])
+				v33 := *lane.At[uint32](p3 + 24)
+				v14[l] = lane.DotBytes(v32, v33, v14[l])
+				v35 := lane.Shr(v31, 0x4)
+				v36 := lane.And(v35, v5[l])
+				v37 := *lane.At[uint32](p3 + 28)
+				v14[l] = lane.DotBytes(v36, v37, v14[l])
+				v39 := *lane.At[uint32](p1 + 192 + 4*l)
+				v40 := lane.And(v39, v5[l])
+				v41 := *lane.At[uint32](p3 + 32)
+				v14[l] = lane.DotBytes(v40, v41, v14[l])
+				v43 := lane.Shr(v39, 0x4)
+				v44 := lane.And(v43, v5[l])
+				v45 := *lane.At[uint32](p3 + 36)
+				v14[l] = lane.DotBytes(v44, v45, v14[l])
+				v47 := lane.ToFloat(v14[l])
+				v48 := *lane.At[uint32](p2 + 4*l)
+				v49 := lane.FMul(v47, v48)
+				v50 := *lane.At[uint32](p3 + 4)
+				v51 := lane.MulPairs(v50, 0x10001)
+				v52 := lane.ToFloat(v51)
+				v53 := *lane.At[uint32](p2 + 64 + 4*l)
+				v54 := lane.FMA(v52, v53, v49)
+				v55 := *lane.At[uint32](p3)
+				v6[l] = lane.FMA(v54, v55, v6[l])
+			}
 			p1 += 256
-			p2 += 32
+			p3 += 40
 		}
+	}
+	p57 := args[4]
+	p58 := p57
+	for l := range lane.Count {
+		*lane.At[uint32](p58 + 4*l) = v6[l]
+	}
+	p58 += args[5]
+	p57 += args[6]
+}
+
+// go_matmul_mlx_u5_32_f16_1x4: multiplies 16 rows of mlx_u5_32_f16 by 4 tokens
+func go_matmul_mlx_u5_32_f16_1x4(args *lane.Args) {
+	p1 := args[0]
+	p2 := args[8]
+	p3 := args[2]
+	p4 := p3
+	p4 += args[3]
+	p5 := p4
+	p5 += args[3]
+	p6 := p5
+	p6 += args[3]
+	var v8, v9, v10, v11, v12, v13, v14, v15 lane.Vector
+	for l := range lane.Count {
+		v8[l] = 0x1f1f1f1f
+		v9[l] = 0x7070707
+		v10[l] = 0x18181818
+		v11[l] = 0x1010101
+		v12[l] = 0x0
+		v13[l] = 0x0
+		v14[l] = 0x0
+		v15[l] = 0x0
+	}
+	for range args[7] {
 		for l := range lane.Count {
-			v80 := lane.FromHalf(*lane.At[uint16](p1 + 2*l))
-			v81 := lane.FromHalf(*lane.At[uint16](p1 + 32 + 2*l))
-			v82 := lane.Xor(v81, 0x80000000)
-			v83 := lane.ToFloat(v44[l])
-			v84 := lane.FMul(v83, v80)
-			v85 := *lane.At[uint32](p2 - 220)
-			v86 := *lane.At[uint32](p4 + 512 + 4*l)
-			v87 := lane.MulPairs(v85, v86)
-			v88 := *lane.At[uint32](p2 - 216)
-			v89 := *lane.At[uint32](p4 + 576 + 4*l)
-			v90 := lane.DotPairs(v88, v89, v87)
-			v91 := *lane.At[uint32](p2 - 212)
-			v92 := *lane.At[uint32](p4 + 640 + 4*l)
-			v93 := lane.DotPairs(v91, v92, v90)
-			v94 := *lane.At[uint32](p2 - 208)
-			v95 := *lane.At[uint32](p4 + 704 + 4*l)
-			v96 := lane.DotPairs(v94, v95, v93)
-			v97 := lane.ToFloat(v96)
-			v98 := lane.FMA(v97, v82, v84)
-			v99 := *lane.At[uint32](p2 - 256)
-			v6[l] = lane.FMA(v98, v99, v6[l])
+			v16 := lane.FromHalf(*lane.At[uint16](p1 + 2*l))
+			*lane.At[uint32](p2 + 4*l) = v16
+			v17 := lane.FromHalf(*lane.At[uint16](p1 + 32 + 2*l))
+			*lane.At[uint32](p2 + 64 + 4*l) = v17
+		}
+		p18 := args[11]
+		if p18 != 0 {
+			for l := range lane.Count {
+				v19 := uint32(*lane.At[uint16](p1 + 2*l))
+				v20 := lane.Shl(v19, 0x10)
+				*lane.At[uint32](p2 + 4*l) = v20
+				v21 := uint32(*lane.At[uint16](p1 + 32 + 2*l))
+				v22 := lane.Shl(v21, 0x10)
+				*lane.At[uint32](p2 + 64 + 4*l) = v22
+			}
 		}
 		p1 += 64
-		p2 += 64
-	}
-	p101 := args[4]
-	p102 := p101
-	for l := range lane.Count {
-		*lane.At[uint32](p102 + 4*l) = v6[l]
-	}
-	p102 += args[5]
-	p101 += args[6]
-}
-
-// go_matmul_q5_0_1x4: multiplies 16 rows of q5_0 by 4 tokens
-func go_matmul_q5_0_1x4(args *lane.Args) {
-	p1 := args[0]
-	p2 := args[2]
-	p3 := p2
-	p3 += args[3]
-	p4 := p3
-	p4 += args[3]
-	p5 := p4
-	p5 += args[3]
-	var v8, v9, v10, v11, v12, v13, v14, v15 lane.Vector
-	for l := range lane.Count {
-		v8[l] = 0x1f1f1f1f
-		v9[l] = 0x7070707
-		v10[l] = 0x18181818
-		v11[l] = 0x1010101
-		v12[l] = 0x0
-		v13[l] = 0x0
-		v14[l] = 0x0
-		v15[l] = 0x0
-	}
-	for range args[7] {
-		var v18, v21, v24, v27 lane.Vector
-		for l := range lane.Count {
-			v16 := *lane.At[uint32](p2 + 4)
-			v17 := lane.MulPairs(v16, 0xfff0fff0)
-			v18[l] = v17
-			v19 := *lane.At[uint32](p3 + 4)
-			v20 := lane.MulPairs(v19, 0xfff0fff0)
-			v21[l] = v20
-			v22 := *lane.At[uint32](p4 + 4)
-			v23 := lane.MulPairs(v22, 0xfff0fff0)
-			v24[l] = v23
-			v25 := *lane.At[uint32](p5 + 4)
-			v26 := lane.MulPairs(v25, 0xfff0fff0)
-			v27[l] = v26
-		}
-		for l := range lane.Count {
-			v28 := *lane.At[uint32](p1 + 4*l)
-			v29 := lane.And(v28, v8[l])
-			v30 := *lane.At[uint32](p2 + 8)
-			v31 := lane.DotBytes(v29, v30, v18[l])
-			v32 := *lane.At[uint32](p3 + 8)
-			v33 := lane.DotBytes(v29, v32, v21[l])
-			v34 := *lane.At[uint32](p4 + 8)
-			v35 := lane.DotBytes(v29, v34, v24[l])
-			v36 := *lane.At[uint32](p5 + 8)
-			v37 := lane.DotBytes(v29, v36, v27[l])
-			v38 := *lane.At[uint32](p1 + 64 + 4*l)
-			v39 := lane.And(v38, v8[l])
-			v40 := *lane.At[uint32](p2 + 12)
-			v41 := lane.DotBytes(v39, v40, v31)
-			v42 := *lane.At[uint32](p3 + 12)
-			v43 := lane.DotBytes(v39, v42, v33)
-			v44 := *lane.At[uint32](p4 + 12)
-			v45 := lane.DotBytes(v39, v44, v35)
-			v46 := *lane.At[uint32](p5 + 12)
-			v47 := lane.DotBytes(v39, v46, v37)
-			v48 := *lane.At[uint32](p1 + 128 + 4*l)
-			v49 := lane.And(v48, v8[l])
-			v50 := *lane.At[uint32](p2 + 16)
-			v51 := lane.DotBytes(v49, v50, v41)
-			v52 := *lane.At[uint32](p3 + 16)
-			v53 := lane.DotBytes(v49, v52, v43)
-			v54 := *lane.At[uint32](p4 + 16)
-			v55 := lane.DotBytes(v49, v54, v45)
-			v56 := *lane.At[uint32](p5 + 16)
-			v57 := lane.DotBytes(v49, v56, v47)
-			v58 := *lane.At[uint32](p1 + 192 + 4*l)
-			v59 := lane.And(v58, v8[l])
-			v60 := *lane.At[uint32](p2 + 20)
-			v61 := lane.DotBytes(v59, v60, v51)
-			v62 := *lane.At[uint32](p3 + 20)
-			v63 := lane.DotBytes(v59, v62, v53)
-			v64 := *lane.At[uint32](p4 + 20)
-			v65 := lane.DotBytes(v59, v64, v55)
-			v66 := *lane.At[uint32](p5 + 20)
-			v67 := lane.DotBytes(v59, v66, v57)
-			v68 := *lane.At[uint32](p1 + 256 + 4*l)
-			v69 := lane.And(v68, v8[l])
-			v70 := *lane.At[uint32](p2 + 24)
-			v71 := lane.DotBytes(v69, v70, v61)
-			v72 := *lane.At[uint32](p3 + 24)
-			v73 := lane.DotBytes(v69, v72, v63)
-			v74 := *lane.At[uint32](p4 + 24)
-			v75 := lane.DotBytes(v69, v74, v65)
-			v76 := *lane.At[uint32](p5 + 24)
-			v77 := lane.DotBytes(v69, v76, v67)
-			v78 := *lane.At[uint32](p1 + 4*l)
-			v79 := lane.Shr(v78, 0x5)
-			v80 := lane.And(v79, v9[l])
-			v81 := *lane.At[uint32](p1 + 64 + 4*l)
-			v82 := lane.Shr(v81, 0x2)
-			v83 := lane.AndOr(v82, v10[l], v80)
-			v84 := *lane.At[uint32](p2 + 28)
-			v85 := lane.DotBytes(v83, v84, v71)
-			v86 := *lane.At[uint32](p3 + 28)
-			v87 := lane.DotBytes(v83, v86, v73)
-			v88 := *lane.At[uint32](p4 + 28)
-			v89 := lane.DotBytes(v83, v88, v75)
-			v90 := *lane.At[uint32](p5 + 28)
-			v91 := lane.DotBytes(v83, v90, v77)
-			v92 := lane.Shr(v81, 0x7)
-			v93 := lane.And(v92, v11[l])
-			v94 := *lane.At[uint32](p1 + 128 + 4*l)
-			v95 := lane.Shr(v94, 0x4)
-			v96 := lane.AndOr(v95, 0xe0e0e0e, v93)
-			v97 := *lane.At[uint32](p1 + 192 + 4*l)
-			v98 := lane.Shr(v97, 0x1)
-			v99 := lane.AndOr(v98, 0x10101010, v96)
-			v100 := *lane.At[uint32](p2 + 32)
-			v101 := lane.DotBytes(v99, v100, v85)
-			v102 := *lane.At[uint32](p3 + 32)
-			v103 := lane.DotBytes(v99, v102, v87)
-			v104 := *lane.At[uint32](p4 + 32)
-			v105 := lane.DotBytes(v99, v104, v89)
-			v106 := *lane.At[uint32](p5 + 32)
-			v107 := lane.DotBytes(v99, v106, v91)
-			v108 := lane.Shr(v97, 0x6)
-			v109 := lane.And(v108, 0x3030303)
-			v110 := *lane.At[uint32](p1 + 256 + 4*l)
-			v111 := lane.Shr(v110, 0x3)
-			v112 := lane.AndOr(v111, 0x1c1c1c1c, v109)
-			v113 := *lane.At[uint32](p2 + 36)
-			v114 := lane.DotBytes(v112, v113, v101)
-			v115 := *lane.At[uint32](p3 + 36)
-			v116 := lane.DotBytes(v112, v115, v103)
-			v117 := *lane.At[uint32](p4 + 36)
-			v118 := lane.DotBytes(v112, v117, v105)
-			v119 := *lane.At[uint32](p5 + 36)
-			v120 := lane.DotBytes(v112, v119, v107)
-			v18[l] = v114
-			v21[l] = v116
-			v24[l] = v118
-			v27[l] = v120
-		}
-		p1 += 320
-		p2 += 32
-		p3 += 32
-		p4 += 32
-		p5 += 32
-		for l := range lane.Count {
-			v121 := lane.FromHalf(*lane.At[uint16](p1 + 2*l))
-			v122 := lane.ToFloat(v18[l])
-			v123 := lane.FMul(v122, v121)
-			v124 := *lane.At[uint32](p2 - 32)
-			v12[l] = lane.FMA(v123, v124, v12[l])
-			v126 := lane.ToFloat(v21[l])
-			v127 := lane.FMul(v126, v121)
-			v128 := *lane.At[uint32](p3 - 32)
-			v13[l] = lane.FMA(v127, v128, v13[l])
-			v130 := lane.ToFloat(v24[l])
-			v131 := lane.FMul(v130, v121)
-			v132 := *lane.At[uint32](p4 - 32)
-			v14[l] = lane.FMA(v131, v132, v14[l])
-			v134 := lane.ToFloat(v27[l])
-			v135 := lane.FMul(v134, v121)
-			v136 := *lane.At[uint32](p5 - 32)
-			v15[l] = lane.FMA(v135, v136, v15[l])
-		}
-		p1 += 32
-		p2 += 8
-		p3 += 8
-		p4 += 8
-		p5 += 8
-	}
-	p138 := args[4]
-	p139 := p138
-	for l := range lane.Count {
-		*lane.At[uint32](p139 + 4*l) = v12[l]
-	}
-	p139 += args[5]
-	p138 += args[6]
-	p140 := p138
-	for l := range lane.Count {
-		*lane.At[uint32](p140 + 4*l) = v13[l]
-	}
-	p140 += args[5]
-	p138 += args[6]
-	p141 := p138
-	for l := range lane.Count {
-		*lane.At[uint32](p141 + 4*l) = v14[l]
-	}
-	p141 += args[5]
-	p138 += args[6]
-	p142 := p138
-	for l := range lane.Count {
-		*lane.At[uint32](p142 + 4*l) = v15[l]
-	}
-	p142 += args[5]
-	p138 += args[6]
-}
-
-// go_matmul_q5_0_1x1: multiplies 16 rows of q5_0 by 1 tokens
-func go_matmul_q5_0_1x1(args *lane.Args) {
-	p1 := args[0]
-	p2 := args[2]
-	var v5, v6, v7, v8, v9 lane.Vector
-	for l := range lane.Count {
-		v5[l] = 0x1f1f1f1f
-		v6[l] = 0x7070707
-		v7[l] = 0x18181818
-		v8[l] = 0x1010101
-		v9[l] = 0x0
-	}
-	for range args[7] {
-		var v12 lane.Vector
-		for l := range lane.Count {
-			v10 := *lane.At[uint32](p2 + 4)
-			v11 := lane.MulPairs(v10, 0xfff0fff0)
-			v12[l] = v11
-		}
-		for l := range lane.Count {
-			v13 := *lane.At[uint32](p1 + 4*l)
-			v14 := lane.And(v13, v5[l])
-			v15 := *lane.At[uint32](p2 + 8)
-			v16 := lane.DotBytes(v14, v15, v12[l])
-			v17 := *lane.At[uint32](p1 + 64 + 4*l)
-			v18 := lane.And(v17, v5[l])
-			v19 := *lane.At[uint32](p2 + 12)
-			v20 := lane.DotBytes(v18, v19, v16)
-			v21 := *lane.At[uint32](p1 + 128 + 4*l)
-			v22 := lane.And(v21, v5[l])
-			v23 := *lane.At[uint32](p2 + 16)
-			v24 := lane.DotBytes(v22, v23, v20)
-			v25 := *lane.At[uint32](p1 + 192 + 4*l)
-			v26 := lane.And(v25, v5[l])
-			v27 := *lane.At[uint32](p2 + 20)
-			v28 := lane.DotBytes(v26, v27, v24)
-			v29 := *lane.At[uint32](p1 + 256 + 4*l)
-			v30 := lane.And(v29, v5[l])
-			v31 := *lane.At[uint32](p2 + 24)
-			v32 := lane.DotBytes(v30, v31, v28)
-			v33 := *lane.At[uint32](p1 + 4*l)
-			v34 := lane.Shr(v33, 0x5)
-			v35 := lane.And(v34, v6[l])
-			v36 := *lane.At[uint32](p1 + 64 + 4*l)
-			v37 := lane.Shr(v36, 0x2)
-			v38 := lane.AndOr(v37, v7[l], v35)
-			v39 := *lane.At[uint32](p2 + 28)
-			v40 := lane.DotBytes(v38, v39, v32)
-			v41 := lane.Shr(v36, 0x7)
-			v42 := lane.And(v41, v8[l])
-			v43 := *lane.At[uint32](p1 + 128 + 4*l)
-			v44 := lane.Shr(v43, 0x4)
-			v45 := lane.AndOr(v44, 0xe0e0e0e, v42)
-			v46 := *lane.At[uint32](p1 + 192 + 4*l)
-			v47 := lane.Shr(v46, 0x1)
-			v48 := lane.AndOr(v47, 0x10101010, v45)
-			v49 := *lane.At[uint32](p2 + 32)
-			v50 := lane.DotBytes(v48, v49, v40)
-			v51 := lane.Shr(v46, 0x6)
-			v52 := lane.And(v51, 0x3030303)
-			v53 := *lane.At[uint32](p1 + 256 + 4*l)
-			v54 := lane.Shr(v53, 0x3)
-			v55 := lane.AndOr(v54, 0x1c1c1c1c, v52)
-			v56 := *lane.At[uint32](p2 + 36)
-			v12[l] = lane.DotBytes(v55, v56, v50)
-		}
-		p1 += 320
-		p2 += 32
-		for l := range lane.Count {
-			v58 := lane.FromHalf(*lane.At[uint16](p1 + 2*l))
-			v59 := lane.ToFloat(v12[l])
-			v60 := lane.FMul(v59, v58)
-			v61 := *lane.At[uint32](p2 - 32)
-			v9[l] = lane.FMA(v60, v61, v9[l])
-		}
-		p1 += 32
-		p2 += 8
-	}
-	p63 := args[4]
-	p64 := p63
-	for l := range lane.Count {
-		*lane.At[uint32](p64 + 4*l) = v9[l]
-	}
-	p64 += args[5]
-	p63 += args[6]
-}
-
-// go_matmul_q5_k_1x4: multiplies 16 rows of q5_k by 4 tokens
-func go_matmul_q5_k_1x4(args *lane.Args) {
-	p1 := args[0]
-	p2 := args[2]
-	p3 := p2
-	p3 += args[3]
-	p4 := p3
-	p4 += args[3]
-	p5 := p4
-	p5 += args[3]
-	p7 := args[8]
-	var v8, v9, v10, v11, v12, v13, v14, v15 lane.Vector
-	for l := range lane.Count {
-		v8[l] = 0x1f1f1f1f
-		v9[l] = 0x7070707
-		v10[l] = 0x18181818
-		v11[l] = 0x1010101
-		v12[l] = 0x0
-		v13[l] = 0x0
-		v14[l] = 0x0
-		v15[l] = 0x0
-	}
-	for range args[7] {
-		for l := range lane.Count {
-			v16 := *lane.At[uint32](p1 + 4*l)
-			v17 := lane.And(v16, 0x3f003f)
-			v18 := lane.Shl(v17, 0x10)
-			v19 := lane.Sar(v18, 0x10)
-			*lane.At[uint32](p7 + 4*l) = v19
-			v20 := lane.Sar(v17, 0x10)
-			*lane.At[uint32](p7 + 64 + 4*l) = v20
-			v21 := lane.Shr(v16, 0x6)
-			v22 := lane.And(v21, 0x3f003f)
-			v23 := lane.Shl(v22, 0x10)
-			v24 := lane.Sar(v23, 0x10)
-			*lane.At[uint32](p7 + 128 + 4*l) = v24
-			v25 := lane.Sar(v22, 0x10)
-			*lane.At[uint32](p7 + 192 + 4*l) = v25
-			v26 := *lane.At[uint32](p1 + 64 + 4*l)
-			v27 := lane.And(v26, 0x3f003f)
-			v28 := lane.Shl(v27, 0x10)
-			v29 := lane.Sar(v28, 0x10)
-			*lane.At[uint32](p7 + 256 + 4*l) = v29
-			v30 := lane.Sar(v27, 0x10)
-			*lane.At[uint32](p7 + 320 + 4*l) = v30
-			v31 := lane.Shr(v26, 0x6)
-			v32 := lane.And(v31, 0x3f003f)
-			v33 := lane.Shl(v32, 0x10)
-			v34 := lane.Sar(v33, 0x10)
-			*lane.At[uint32](p7 + 384 + 4*l) = v34
-			v35 := lane.Sar(v32, 0x10)
-			*lane.At[uint32](p7 + 448 + 4*l) = v35
-			v36 := *lane.At[uint32](p1 + 128 + 4*l)
-			v37 := lane.And(v36, 0x3f003f)
-			*lane.At[uint32](p7 + 512 + 4*l) = v37
-			v38 := lane.Shr(v36, 0x6)
-			v39 := lane.And(v38, 0x3f003f)
-			*lane.At[uint32](p7 + 576 + 4*l) = v39
-			v40 := *lane.At[uint32](p1 + 4*l)
-			v41 := lane.Shr(v40, 0xc)
-			v42 := lane.And(v41, 0xf000f)
-			v43 := *lane.At[uint32](p1 + 64 + 4*l)
-			v44 := lane.Shr(v43, 0x8)
-			v45 := lane.AndOr(v44, 0x300030, v42)
-			*lane.At[uint32](p7 + 640 + 4*l) = v45
-			v46 := lane.Shr(v43, 0xe)
-			v47 := lane.And(v46, 0x30003)
-			v48 := *lane.At[uint32](p1 + 128 + 4*l)
-			v49 := lane.Shr(v48, 0xa)
-			v50 := lane.AndOr(v49, 0x3c003c, v47)
-			*lane.At[uint32](p7 + 704 + 4*l) = v50
-		}
-		p51 := p7 + 0
-		p52 := p51
-		var v53, v54, v55, v56 lane.Vector
-		for l := range lane.Count {
-			v53[l] = 0x0
-			v54[l] = 0x0
-			v55[l] = 0x0
-			v56[l] = 0x0
-		}
-		p1 += 192
-		for range 8 {
+		for range args[10] {
+			var v23, v24, v25, v26 lane.Vector
 			for l := range lane.Count {
-				v57 := *lane.At[uint32](p1 + 4*l)
+				v23[l] = 0x0
+				v24[l] = 0x0
+				v25[l] = 0x0
+				v26[l] = 0x0
+				v27 := *lane.At[uint32](p1 + 4*l)
+				v28 := lane.And(v27, v8[l])
+				v29 := *lane.At[uint32](p3 + 8)
+				v23[l] = lane.DotBytes(v28, v29, v23[l])
+				v31 := *lane.At[uint32](p4 + 8)
+				v24[l] = lane.DotBytes(v28, v31, v24[l])
+				v33 := *lane.At[uint32](p5 + 8)
+				v25[l] = lane.DotBytes(v28, v33, v25[l])
+				v35 := *lane.At[uint32](p6 + 8)
+				v26[l] = lane.DotBytes(v28, v35, v26[l])
+				v37 := *lane.At[uint32](p1 + 64 + 4*l)
+				v38 := lane.And(v37, v8[l])
+				v39 := *lane.At[uint32](p3 + 12)
+				v23[l] = lane.DotBytes(v38, v39, v23[l])
+				v41 := *lane.At[uint32](p4 + 12)
+				v24[l] = lane.DotBytes(v38, v41, v24[l])
+				v43 := *lane.At[uint32](p5 + 12)
+				v25[l] = lane.DotBytes(v38, v43, v25[l])
+				v45 := *lane.At[uint32](p6 + 12)
+				v26[l] = lane.DotBytes(v38, v45, v26[l])
+				v47 := *lane.At[uint32](p1 + 128 + 4*l)
+				v48 := lane.And(v47, v8[l])
+				v49 := *lane.At[uint32](p3 + 16)
+				v23[l] = lane.DotBytes(v48, v49, v23[l])
+				v51 := *lane.At[uint32](p4 + 16)
+				v24[l] = lane.DotBytes(v48, v51, v24[l])
+				v53 := *lane.At[uint32](p5 + 16)
+				v25[l] = lane.DotBytes(v48, v53, v25[l])
+				v55 := *lane.At[uint32](p6 + 16)
+				v26[l] = lane.DotBytes(v48, v55, v26[l])
+				v57 := *lane.At[uint32](p1 + 192 + 4*l)
 				v58 := lane.And(v57, v8[l])
-				v59 := *lane.At[uint32](p2 + 64)
-				v60 := lane.DotBytes(v58, v59, 0x0)
-				v61 := *lane.At[uint32](p3 + 64)
-				v62 := lane.DotBytes(v58, v61, 0x0)
-				v63 := *lane.At[uint32](p4 + 64)
-				v64 := lane.DotBytes(v58, v63, 0x0)
-				v65 := *lane.At[uint32](p5 + 64)
-				v66 := lane.DotBytes(v58, v65, 0x0)
-				v67 := *lane.At[uint32](p1 + 64 + 4*l)
+				v59 := *lane.At[uint32](p3 + 20)
+				v23[l] = lane.DotBytes(v58, v59, v23[l])
+				v61 := *lane.At[uint32](p4 + 20)
+				v24[l] = lane.DotBytes(v58, v61, v24[l])
+				v63 := *lane.At[uint32](p5 + 20)
+				v25[l] = lane.DotBytes(v58, v63, v25[l])
+				v65 := *lane.At[uint32](p6 + 20)
+				v26[l] = lane.DotBytes(v58, v65, v26[l])
+				v67 := *lane.At[uint32](p1 + 256 + 4*l)
 				v68 := lane.And(v67, v8[l])
-				v69 := *lane.At[uint32](p2 + 68)
-				v70 := lane.DotBytes(v68, v69, v60)
-				v71 := *lane.At[uint32](p3 + 68)
-				v72 := lane.DotBytes(v68, v71, v62)
-				v73 := *lane.At[uint32](p4 + 68)
-				v74 := lane.DotBytes(v68, v73, v64)
-				v75 := *lane.At[uint32](p5 + 68)
-				v76 := lane.DotBytes(v68, v75, v66)
-				v77 := *lane.At[uint32](p1 + 128 + 4*l)
-				v78 := lane.And(v77, v8[l])
-				v79 := *lane.At[uint32](p2 + 72)
-				v80 := lane.DotBytes(v78, v79, v70)
-				v81 := *lane.At[uint32](p3 + 72)
-				v82 := lane.DotBytes(v78, v81, v72)
-				v83 := *lane.At[uint32](p4 + 72)
-				v84 := lane.DotBytes(v78, v83, v74)
-				v85 := *lane.At[uint32](p5 + 72)
-				v86 := lane.DotBytes(v78, v85, v76)
-				v87 := *lane.At[uint32](p1 + 192 + 4*l)
-				v88 := lane.And(v87, v8[l])
-				v89 := *lane.At[uint32](p2 + 76)
-				v90 := lane.DotBytes(v88, v89, v80)
-				v91 := *lane.At[uint32](p3 + 76)
-				v92 := lane.DotBytes(v88, v91, v82)
-				v93 := *lane.At[uint32](p4 + 76)
-				v94 := lane.DotBytes(v88, v93, v84)
-				v95 := *lane.At[uint32](p5 + 76)
-				v96 := lane.DotBytes(v88, v95, v86)
-				v97 := *lane.At[uint32](p1 + 256 + 4*l)
-				v98 := lane.And(v97, v8[l])
-				v99 := *lane.At[uint32](p2 + 80)
-				v100 := lane.DotBytes(v98, v99, v90)
-				v101 := *lane.At[uint32](p3 + 80)
-				v102 := lane.DotBytes(v98, v101, v92)
-				v103 := *lane.At[uint32](p4 + 80)
-				v104 := lane.DotBytes(v98, v103, v94)
-				v105 := *lane.At[uint32](p5 + 80)
-				v106 := lane.DotBytes(v98, v105, v96)
-				v107 := *lane.At[uint32](p1 + 4*l)
-				v108 := lane.Shr(v107, 0x5)
-				v109 := lane.And(v108, v9[l])
-				v110 := *lane.At[uint32](p1 + 64 + 4*l)
-				v111 := lane.Shr(v110, 0x2)
-				v112 := lane.AndOr(v111, v10[l], v109)
-				v113 := *lane.At[uint32](p2 + 84)
-				v114 := lane.DotBytes(v112, v113, v100)
-				v115 := *lane.At[uint32](p3 + 84)
-				v116 := lane.DotBytes(v112, v115, v102)
-				v117 := *lane.At[uint32](p4 + 84)
-				v118 := lane.DotBytes(v112, v117, v104)
-				v119 := *lane.At[uint32](p5 + 84)
-				v120 := lane.DotBytes(v112, v119, v106)
-				v121 := lane.Shr(v110, 0x7)
-				v122 := lane.And(v121, v11[l])
-				v123 := *lane.At[uint32](p1 + 128 + 4*l)
-				v124 := lane.Shr(v123, 0x4)
-				v125 := lane.AndOr(v124, 0xe0e0e0e, v122)
-				v126 := *lane.At[uint32](p1 + 192 + 4*l)
-				v127 := lane.Shr(v126, 0x1)
-				v128 := lane.AndOr(v127, 0x10101010, v125)
-				v129 := *lane.At[uint32](p2 + 88)
-				v130 := lane.DotBytes(v128, v129, v114)
-				v131 := *lane.At[uint32](p3 + 88)
-				v132 := lane.DotBytes(v128, v131, v116)
-				v133 := *lane.At[uint32](p4 + 88)
-				v134 := lane.DotBytes(v128, v133, v118)
-				v135 := *lane.At[uint32](p5 + 88)
-				v136 := lane.DotBytes(v128, v135, v120)
-				v137 := lane.Shr(v126, 0x6)
-				v138 := lane.And(v137, 0x3030303)
-				v139 := *lane.At[uint32](p1 + 256 + 4*l)
-				v140 := lane.Shr(v139, 0x3)
-				v141 := lane.AndOr(v140, 0x1c1c1c1c, v138)
-				v142 := *lane.At[uint32](p2 + 92)
-				v143 := lane.DotBytes(v141, v142, v130)
-				v144 := *lane.At[uint32](p3 + 92)
-				v145 := lane.DotBytes(v141, v144, v132)
-				v146 := *lane.At[uint32](p4 + 92)
-				v147 := lane.DotBytes(v141, v146, v134)
-				v148 := *lane.At[uint32](p5 + 92)
-				v149 := lane.DotBytes(v141, v148, v136)
-				v150 := *lane.At[uint32](p52 + 4*l)
-				v151 := lane.Mul(v143, v150)
-				v53[l] = lane.Add(v151, v53[l])
-				v153 := lane.Mul(v145, v150)
-				v54[l] = lane.Add(v153, v54[l])
-				v155 := lane.Mul(v147, v150)
-				v55[l] = lane.Add(v155, v55[l])
-				v157 := lane.Mul(v149, v150)
-				v56[l] = lane.Add(v157, v56[l])
+				v69 := *lane.At[uint32](p3 + 24)
+				v23[l] = lane.DotBytes(v68, v69, v23[l])
+				v71 := *lane.At[uint32](p4 + 24)
+				v24[l] = lane.DotBytes(v68, v71, v24[l])
+				v73 := *lane.At[uint32](p5 + 24)
+				v25[l] = lane.DotBytes(v68, v73, v25[l])
+				v75 := *lane.At[uint32](p6 + 24)
+				v26[l] = lane.DotBytes(v68, v75, v26[l])
+				v77 := *lane.At[uint32](p1 + 4*l)
+				v78 := lane.Shr(v77, 0x5)
+				v79 := lane.And(v78, v9[l])
+				v80 := *lane.At[uint32](p1 + 64 + 4*l)
+				v81 := lane.Shr(v80, 0x2)
+				v82 := lane.AndOr(v81, v10[l], v79)
+				v83 := *lane.At[uint32](p3 + 28)
+				v23[l] = lane.DotBytes(v82, v83, v23[l])
+				v85 := *lane.At[uint32](p4 + 28)
+				v24[l] = lane.DotBytes(v82, v85, v24[l])
+				v87 := *lane.At[uint32](p5 + 28)
+				v25[l] = lane.DotBytes(v82, v87, v25[l])
+				v89 := *lane.At[uint32](p6 + 28)
+				v26[l] = lane.DotBytes(v82, v89, v26[l])
+				v91 := lane.Shr(v80, 0x7)
+				v92 := lane.And(v91, v11[l])
+				v93 := *lane.At[uint32](p1 + 128 + 4*l)
+				v94 := lane.Shr(v93, 0x4)
+				v95 := lane.AndOr(v94, 0xe0e0e0e, v92)
+				v96 := *lane.At[uint32](p1 + 192 + 4*l)
+				v97 := lane.Shr(v96, 0x1)
+				v98 := lane.AndOr(v97, 0x10101010, v95)
+				v99 := *lane.At[uint32](p3 + 32)
+				v23[l] = lane.DotBytes(v98, v99, v23[l])
+				v101 := *lane.At[uint32](p4 + 32)
+				v24[l] = lane.DotBytes(v98, v101, v24[l])
+				v103 := *lane.At[uint32](p5 + 32)
+				v25[l] = lane.DotBytes(v98, v103, v25[l])
+				v105 := *lane.At[uint32](p6 + 32)
+				v26[l] = lane.DotBytes(v98, v105, v26[l])
+				v107 := lane.Shr(v96, 0x6)
+				v108 := lane.And(v107, 0x3030303)
+				v109 := *lane.At[uint32](p1 + 256 + 4*l)
+				v110 := lane.Shr(v109, 0x3)
+				v111 := lane.AndOr(v110, 0x1c1c1c1c, v108)
+				v112 := *lane.At[uint32](p3 + 36)
+				v23[l] = lane.DotBytes(v111, v112, v23[l])
+				v114 := *lane.At[uint32](p4 + 36)
+				v24[l] = lane.DotBytes(v111, v114, v24[l])
+				v116 := *lane.At[uint32](p5 + 36)
+				v25[l] = lane.DotBytes(v111, v116, v25[l])
+				v118 := *lane.At[uint32](p6 + 36)
+				v26[l] = lane.DotBytes(v111, v118, v26[l])
+				v120 := lane.ToFloat(v23[l])
+				v121 := *lane.At[uint32](p2 + 4*l)
+				v122 := lane.FMul(v120, v121)
+				v123 := *lane.At[uint32](p3 + 4)
+				v124 := lane.MulPairs(v123, 0x10001)
+				v125 := lane.ToFloat(v124)
+				v126 := *lane.At[uint32](p2 + 64 + 4*l)
+				v127 := lane.FMA(v125, v126, v122)
+				v128 := *lane.At[uint32](p3)
+				v12[l] = lane.FMA(v127, v128, v12[l])
+				v130 := lane.ToFloat(v24[l])
+				v131 := *lane.At[uint32](p2 + 4*l)
+				v132 := lane.FMul(v130, v131)
+				v133 := *lane.At[uint32](p4 + 4)
+				v134 := lane.MulPairs(v133, 0x10001)
+				v135 := lane.ToFloat(v134)
+				v136 := *lane.At[uint32](p2 + 64 + 4*l)
+				v137 := lane.FMA(v135, v136, v132)
+				v138 := *lane.At[uint32](p4)
+				v13[l] = lane.FMA(v137, v138, v13[l])
+				v140 := lane.ToFloat(v25[l])
+				v141 := *lane.At[uint32](p2 + 4*l)
+				v142 := lane.FMul(v140, v141)
+				v143 := *lane.At[uint32](p5 + 4)
+				v144 := lane.MulPairs(v143, 0x10001)
+				v145 := lane.ToFloat(v144)
+				v146 := *lane.At[uint32](p2 + 64 + 4*l)
+				v147 := lane.FMA(v145, v146, v142)
+				v148 := *lane.At[uint32](p5)
+				v14[l] = lane.FMA(v147, v148, v14[l])
+				v150 := lane.ToFloat(v26[l])
+				v151 := *lane.At[uint32](p2 + 4*l)
+				v152 := lane.FMul(v150, v151)
+				v153 := *lane.At[uint32](p6 + 4)
+				v154 := lane.MulPairs(v153, 0x10001)
+				v155 := lane.ToFloat(v154)
+				v156 := *lane.At[uint32](p2 + 64 + 4*l)
+				v157 := lane.FMA(v155, v156, v152)
+				v158 := *lane.At[uint32](p6)
+				v15[l] = lane.FMA(v157, v158, v15[l])
 			}
-			p52 += 64
 			p1 += 320
-			p2 += 32
-			p3 += 32
-			p4 += 32
-			p5 += 32
+			p3 += 40
+			p4 += 40
+			p5 += 40
+			p6 += 40
 		}
-		for l := range lane.Count {
-			v159 := lane.FromHalf(*lane.At[uint16](p1 + 2*l))
-			v160 := lane.FromHalf(*lane.At[uint16](p1 + 32 + 2*l))
-			v161 := lane.Xor(v160, 0x80000000)
-			v162 := lane.ToFloat(v53[l])
-			v163 := lane.FMul(v162, v159)
-			v164 := *lane.At[uint32](p2 - 220)
-			v165 := *lane.At[uint32](p7 + 512 + 4*l)
-			v166 := lane.MulPairs(v164, v165)
-			v167 := *lane.At[uint32](p2 - 216)
-			v168 := *lane.At[uint32](p7 + 576 + 4*l)
-			v169 := lane.DotPairs(v167, v168, v166)
-			v170 := *lane.At[uint32](p2 - 212)
-			v171 := *lane.At[uint32](p7 + 640 + 4*l)
-			v172 := lane.DotPairs(v170, v171, v169)
-			v173 := *lane.At[uint32](p2 - 208)
-			v174 := *lane.At[uint32](p7 + 704 + 4*l)
-			v175 := lane.DotPairs(v173, v174, v172)
-			v176 := lane.ToFloat(v175)
-			v177 := lane.FMA(v176, v161, v163)
-			v178 := *lane.At[uint32](p2 - 256)
-			v12[l] = lane.FMA(v177, v178, v12[l])
-			v180 := lane.ToFloat(v54[l])
-			v181 := lane.FMul(v180, v159)
-			v182 := *lane.At[uint32](p3 - 220)
-			v183 := *lane.At[uint32](p7 + 512 + 4*l)
-			v184 := lane.MulPairs(v182, v183)
-			v185 := *lane.At[uint32](p3 - 216)
-			v186 := *lane.At[uint32](p7 + 576 + 4*l)
-			v187 := lane.DotPairs(v185, v186, v184)
-			v188 := *lane.At[uint32](p3 - 212)
-			v189 := *lane.At[uint32](p7 + 640 + 4*l)
-			v190 := lane.DotPairs(v188, v189, v187)
-			v191 := *lane.At[uint32](p3 - 208)
-			v192 := *lane.At[uint32](p7 + 704 + 4*l)
-			v193 := lane.DotPairs(v191, v192, v190)
-			v194 := lane.ToFloat(v193)
-			v195 := lane.FMA(v194, v161, v181)
-			v196 := *lane.At[uint32](p3 - 256)
-			v13[l] = lane.FMA(v195, v196, v13[l])
-			v198 := lane.ToFloat(v55[l])
-			v199 := lane.FMul(v198, v159)
-			v200 := *lane.At[uint32](p4 - 220)
-			v201 := *lane.At[uint32](p7 + 512 + 4*l)
-			v202 := lane.MulPairs(v200, v201)
-			v203 := *lane.At[uint32](p4 - 216)
-			v204 := *lane.At[uint32](p7 + 576 + 4*l)
-			v205 := lane.DotPairs(v203, v204, v202)
-			v206 := *lane.At[uint32](p4 - 212)
-			v207 := *lane.At[uint32](p7 + 640 + 4*l)
-			v208 := lane.DotPairs(v206, v207, v205)
-			v209 := *lane.At[uint32](p4 - 208)
-			v210 := *lane.At[uint32](p7 + 704 + 4*l)
-			v211 := lane.DotPairs(v209, v210, v208)
-			v212 := lane.ToFloat(v211)
-			v213 := lane.FMA(v212, v161, v199)
-			v214 := *lane.At[uint32](p4 - 256)
-			v14[l] = lane.FMA(v213, v214, v14[l])
-			v216 := lane.ToFloat(v56[l])
-			v217 := lane.FMul(v216, v159)
-			v218 := *lane.At[uint32](p5 - 220)
-			v219 := *lane.At[uint32](p7 + 512 + 4*l)
-			v220 := lane.MulPairs(v218, v219)
-			v221 := *lane.At[uint32](p5 - 216)
-			v222 := *lane.At[uint32](p7 + 576 + 4*l)
-			v223 := lane.DotPairs(v221, v222, v220)
-			v224 := *lane.At[uint32](p5 - 212)
-			v225 := *lane.At[uint32](p7 + 640 + 4*l)
-			v226 := lane.DotPairs(v224, v225, v223)
-			v227 := *lane.At[uint32](p5 - 208)
-			v228 := *lane.At[uint32](p7 + 704 + 4*l)
-			v229 := lane.DotPairs(v227, v228, v226)
-			v230 := lane.ToFloat(v229)
-			v231 := lane.FMA(v230, v161, v217)
-			v232 := *lane.At[uint32](p5 - 256)
-			v15[l] = lane.FMA(v231, v232, v15[l])
-		}
-		p1 += 64
-		p2 += 64
-		p3 += 64
-		p4 += 64
-		p5 += 64
 	}
-	p234 := args[4]
-	p235 := p234
+	p160 := args[4]
+	p161 := p160
 	for l := range lane.Count {
-		*lane.At[uint32](p235 + 4*l) = v12[l]
+		*lane.At[uint32](p161 + 4*l) = v12[l]
 	}
-	p235 += args[5]
-	p234 += args[6]
-	p236 := p234
+	p161 += args[5]
+	p160 += args[6]
+	p162 := p160
 	for l := range lane.Count {
-		*lane.At[uint32](p236 + 4*l) = v13[l]
+		*lane.At[uint32](p162 + 4*l) = v13[l]
 	}
-	p236 += args[5]
-	p234 += args[6]
-	p237 := p234
+	p162 += args[5]
+	p160 += args[6]
+	p163 := p160
 	for l := range lane.Count {
-		*lane.At[uint32](p237 + 4*l) = v14[l]
+		*lane.At[uint32](p163 + 4*l) = v14[l]
 	}
-	p237 += args[5]
-	p234 += args[6]
-	p238 := p234
+	p163 += args[5]
+	p160 += args[6]
+	p164 := p160
 	for l := range lane.Count {
-		*lane.At[uint32](p238 + 4*l) = v15[l]
+		*lane.At[uint32](p164 + 4*l) = v15[l]
 	}
-	p238 += args[5]
-	p234 += args[6]
+	p164 += args[5]
+	p160 += args[6]
 }
 
-// go_matmul_q5_k_1x1: multiplies 16 rows of q5_k by 1 tokens
-func go_matmul_q5_k_1x1(args *lane.Args) {
+// go_matmul_mlx_u5_32_f16_1x1: multiplies 16 rows of mlx_u5_32_f16 by 1 tokens
+func go_matmul_mlx_u5_32_f16_1x1(args *lane.Args) {
 	p1 := args[0]
-	p2 := args[2]
-	p4 := args[8]
+	p2 := args[8]
+	p3 := args[2]
 	var v5, v6, v7, v8, v9 lane.Vector
 	for l := range lane.Count {
 		v5[l] = 0x1f1f1f1f
@@ -1365,162 +3613,107 @@ func go_matmul_q5_k_1x1(args *lane.Args) {
 	}
 	for range args[7] {
 		for l := range lane.Count {
-			v10 := *lane.At[uint32](p1 + 4*l)
-			v11 := lane.And(v10, 0x3f003f)
-			v12 := lane.Shl(v11, 0x10)
-			v13 := lane.Sar(v12, 0x10)
-			*lane.At[uint32](p4 + 4*l) = v13
-			v14 := lane.Sar(v11, 0x10)
-			*lane.At[uint32](p4 + 64 + 4*l) = v14
-			v15 := lane.Shr(v10, 0x6)
-			v16 := lane.And(v15, 0x3f003f)
-			v17 := lane.Shl(v16, 0x10)
-			v18 := lane.Sar(v17, 0x10)
-			*lane.At[uint32](p4 + 128 + 4*l) = v18
-			v19 := lane.Sar(v16, 0x10)
-			*lane.At[uint32](p4 + 192 + 4*l) = v19
-			v20 := *lane.At[uint32](p1 + 64 + 4*l)
-			v21 := lane.And(v20, 0x3f003f)
-			v22 := lane.Shl(v21, 0x10)
-			v23 := lane.Sar(v22, 0x10)
-			*lane.At[uint32](p4 + 256 + 4*l) = v23
-			v24 := lane.Sar(v21, 0x10)
-			*lane.At[uint32](p4 + 320 + 4*l) = v24
-			v25 := lane.Shr(v20, 0x6)
-			v26 := lane.And(v25, 0x3f003f)
-			v27 := lane.Shl(v26, 0x10)
-			v28 := lane.Sar(v27, 0x10)
-			*lane.At[uint32](p4 + 384 + 4*l) = v28
-			v29 := lane.Sar(v26, 0x10)
-			*lane.At[uint32](p4 + 448 + 4*l) = v29
-			v30 := *lane.At[uint32](p1 + 128 + 4*l)
-			v31 := lane.And(v30, 0x3f003f)
-			*lane.At[uint32](p4 + 512 + 4*l) = v31
-			v32 := lane.Shr(v30, 0x6)
-			v33 := lane.And(v32, 0x3f003f)
-			*lane.At[uint32](p4 + 576 + 4*l) = v33
-			v34 := *lane.At[uint32](p1 + 4*l)
-			v35 := lane.Shr(v34, 0xc)
-			v36 := lane.And(v35, 0xf000f)
-			v37 := *lane.At[uint32](p1 + 64 + 4*l)
-			v38 := lane.Shr(v37, 0x8)
-			v39 := lane.AndOr(v38, 0x300030, v36)
-			*lane.At[uint32](p4 + 640 + 4*l) = v39
-			v40 := lane.Shr(v37, 0xe)
-			v41 := lane.And(v40, 0x30003)
-			v42 := *lane.At[uint32](p1 + 128 + 4*l)
-			v43 := lane.Shr(v42, 0xa)
-			v44 := lane.AndOr(v43, 0x3c003c, v41)
-			*lane.At[uint32](p4 + 704 + 4*l) = v44
+			v10 := lane.FromHalf(*lane.At[uint16](p1 + 2*l))
+			*lane.At[uint32](p2 + 4*l) = v10
+			v11 := lane.FromHalf(*lane.At[uint16](p1 + 32 + 2*l))
+			*lane.At[uint32](p2 + 64 + 4*l) = v11
 		}
-		p45 := p4 + 0
-		p46 := p45
-		var v47 lane.Vector
-		for l := range lane.Count {
-			v47[l] = 0x0
-		}
-		p1 += 192
-		for range 8 {
+		p12 := args[11]
+		if p12 != 0 {
 			for l := range lane.Count {
-				v48 := *lane.At[uint32](p1 + 4*l)
-				v49 := lane.And(v48, v5[l])
-				v50 := *lane.At[uint32](p2 + 64)
-				v51 := lane.DotBytes(v49, v50, 0x0)
-				v52 := *lane.At[uint32](p1 + 64 + 4*l)
-				v53 := lane.And(v52, v5[l])
-				v54 := *lane.At[uint32](p2 + 68)
-				v55 := lane.DotBytes(v53, v54, v51)
-				v56 := *lane.At[uint32](p1 + 128 + 4*l)
-				v57 := lane.And(v56, v5[l])
-				v58 := *lane.At[uint32](p2 + 72)
-				v59 := lane.DotBytes(v57, v58, v55)
-				v60 := *lane.At[uint32](p1 + 192 + 4*l)
-				v61 := lane.And(v60, v5[l])
-				v62 := *lane.At[uint32](p2 + 76)
-				v63 := lane.DotBytes(v61, v62, v59)
-				v64 := *lane.At[uint32](p1 + 256 + 4*l)
-				v65 := lane.And(v64, v5[l])
-				v66 := *lane.At[uint32](p2 + 80)
-				v67 := lane.DotBytes(v65, v66, v63)
-				v68 := *lane.At[uint32](p1 + 4*l)
-				v69 := lane.Shr(v68, 0x5)
-				v70 := lane.And(v69, v6[l])
-				v71 := *lane.At[uint32](p1 + 64 + 4*l)
-				v72 := lane.Shr(v71, 0x2)
-				v73 := lane.AndOr(v72, v7[l], v70)
-				v74 := *lane.At[uint32](p2 + 84)
-				v75 := lane.DotBytes(v73, v74, v67)
-				v76 := lane.Shr(v71, 0x7)
-				v77 := lane.And(v76, v8[l])
-				v78 := *lane.At[uint32](p1 + 128 + 4*l)
-				v79 := lane.Shr(v78, 0x4)
-				v80 := lane.AndOr(v79, 0xe0e0e0e, v77)
-				v81 := *lane.At[uint32](p1 + 192 + 4*l)
-				v82 := lane.Shr(v81, 0x1)
-				v83 := lane.AndOr(v82, 0x10101010, v80)
-				v84 := *lane.At[uint32](p2 + 88)
-				v85 := lane.DotBytes(v83, v84, v75)
-				v86 := lane.Shr(v81, 0x6)
-				v87 := lane.And(v86, 0x3030303)
-				v88 := *lane.At[uint32](p1 + 256 + 4*l)
-				v89 := lane.Shr(v88, 0x3)
-				v90 := lane.AndOr(v89, 0x1c1c1c1c, v87)
-				v91 := *lane.At[uint32](p2 + 92)
-				v92 := lane.DotBytes(v90, v91, v85)
-				v93 := *lane.At[uint32](p46 + 4*l)
-				v94 := lane.Mul(v92, v93)
-				v47[l] = lane.Add(v94, v47[l])
+				v13 := uint32(*lane.At[uint16](p1 + 2*l))
+				v14 := lane.Shl(v13, 0x10)
+				*lane.At[uint32](p2 + 4*l) = v14
+				v15 := uint32(*lane.At[uint16](p1 + 32 + 2*l))
+				v16 := lane.Shl(v15, 0x10)
+				*lane.At[uint32](p2 + 64 + 4*l) = v16
 			}
-			p46 += 64
-			p1 += 320
-			p2 += 32
-		}
-		for l := range lane.Count {
-			v96 := lane.FromHalf(*lane.At[uint16](p1 + 2*l))
-			v97 := lane.FromHalf(*lane.At[uint16](p1 + 32 + 2*l))
-			v98 := lane.Xor(v97, 0x80000000)
-			v99 := lane.ToFloat(v47[l])
-			v100 := lane.FMul(v99, v96)
-			v101 := *lane.At[uint32](p2 - 220)
-			v102 := *lane.At[uint32](p4 + 512 + 4*l)
-			v103 := lane.MulPairs(v101, v102)
-			v104 := *lane.At[uint32](p2 - 216)
-			v105 := *lane.At[uint32](p4 + 576 + 4*l)
-			v106 := lane.DotPairs(v104, v105, v103)
-			v107 := *lane.At[uint32](p2 - 212)
-			v108 := *lane.At[uint32](p4 + 640 + 4*l)
-			v109 := lane.DotPairs(v107, v108, v106)
-			v110 := *lane.At[uint32](p2 - 208)
-			v111 := *lane.At[uint32](p4 + 704 + 4*l)
-			v112 := lane.DotPairs(v110, v111, v109)
-			v113 := lane.ToFloat(v112)
-			v114 := lane.FMA(v113, v98, v100)
-			v115 := *lane.At[uint32](p2 - 256)
-			v9[l] = lane.FMA(v114, v115, v9[l])
 		}
 		p1 += 64
-		p2 += 64
+		for range args[10] {
+			var v17 lane.Vector
+			for l := range lane.Count {
+				v17[l] = 0x0
+				v18 := *lane.At[uint32](p1 + 4*l)
+				v19 := lane.And(v18, v5[l])
+				v20 := *lane.At[uint32](p3 + 8)
+				v17[l] = lane.DotBytes(v19, v20, v17[l])
+				v22 := *lane.At[uint32](p1 + 64 + 4*l)
+				v23 := lane.And(v22, v5[l])
+				v24 := *lane.At[uint32](p3 + 12)
+				v17[l] = lane.DotBytes(v23, v24, v17[l])
+				v26 := *lane.At[uint32](p1 + 128 + 4*l)
+				v27 := lane.And(v26, v5[l])
+				v28 := *lane.At[uint32](p3 + 16)
+				v17[l] = lane.DotBytes(v27, v28, v17[l])
+				v30 := *lane.At[uint32](p1 + 192 + 4*l)
+				v31 := lane.And(v30, v5[l])
+				v32 := *lane.At[uint32](p3 + 20)
+				v17[l] = lane.DotBytes(v31, v32, v17[l])
+				v34 := *lane.At[uint32](p1 + 256 + 4*l)
+				v35 := lane.And(v34, v5[l])
+				v36 := *lane.At[uint32](p3 + 24)
+				v17[l] = lane.DotBytes(v35, v36, v17[l])
+				v38 := *lane.At[uint32](p1 + 4*l)
+				v39 := lane.Shr(v38, 0x5)
+				v40 := lane.And(v39, v6[l])
+				v41 := *lane.At[uint32](p1 + 64 + 4*l)
+				v42 := lane.Shr(v41, 0x2)
+				v43 := lane.AndOr(v42, v7[l], v40)
+				v44 := *lane.At[uint32](p3 + 28)
+				v17[l] = lane.DotBytes(v43, v44, v17[l])
+				v46 := lane.Shr(v41, 0x7)
+				v47 := lane.And(v46, v8[l])
+				v48 := *lane.At[uint32](p1 + 128 + 4*l)
+				v49 := lane.Shr(v48, 0x4)
+				v50 := lane.AndOr(v49, 0xe0e0e0e, v47)
+				v51 := *lane.At[uint32](p1 + 192 + 4*l)
+				v52 := lane.Shr(v51, 0x1)
+				v53 := lane.AndOr(v52, 0x10101010, v50)
+				v54 := *lane.At[uint32](p3 + 32)
+				v17[l] = lane.DotBytes(v53, v54, v17[l])
+				v56 := lane.Shr(v51, 0x6)
+				v57 := lane.And(v56, 0x3030303)
+				v58 := *lane.At[uint32](p1 + 256 + 4*l)
+				v59 := lane.Shr(v58, 0x3)
+				v60 := lane.AndOr(v59, 0x1c1c1c1c, v57)
+				v61 := *lane.At[uint32](p3 + 36)
+				v17[l] = lane.DotBytes(v60, v61, v17[l])
+				v63 := lane.ToFloat(v17[l])
+				v64 := *lane.At[uint32](p2 + 4*l)
+				v65 := lane.FMul(v63, v64)
+				v66 := *lane.At[uint32](p3 + 4)
+				v67 := lane.MulPairs(v66, 0x10001)
+				v68 := lane.ToFloat(v67)
+				v69 := *lane.At[uint32](p2 + 64 + 4*l)
+				v70 := lane.FMA(v68, v69, v65)
+				v71 := *lane.At[uint32](p3)
+				v9[l] = lane.FMA(v70, v71, v9[l])
+			}
+			p1 += 320
+			p3 += 40
+		}
 	}
-	p117 := args[4]
-	p118 := p117
+	p73 := args[4]
+	p74 := p73
 	for l := range lane.Count {
-		*lane.At[uint32](p118 + 4*l) = v9[l]
+		*lane.At[uint32](p74 + 4*l) = v9[l]
 	}
-	p118 += args[5]
-	p117 += args[6]
+	p74 += args[5]
+	p73 += args[6]
 }
 
-// go_matmul_q6_k_1x4: multiplies 16 rows of q6_k by 4 tokens
-func go_matmul_q6_k_1x4(args *lane.Args) {
+// go_matmul_mlx_u6_32_f16_1x4: multiplies 16 rows of mlx_u6_32_f16 by 4 tokens
+func go_matmul_mlx_u6_32_f16_1x4(args *lane.Args) {
 	p1 := args[0]
-	p2 := args[2]
-	p3 := p2
-	p3 += args[3]
+	p2 := args[8]
+	p3 := args[2]
 	p4 := p3
 	p4 += args[3]
 	p5 := p4
 	p5 += args[3]
-	p7 := args[8]
+	p6 := p5
+	p6 += args[3]
 	var v8, v9, v10, v11, v12, v13, v14, v15 lane.Vector
 	for l := range lane.Count {
 		v8[l] = 0x3f3f3f3f
@@ -1534,360 +3727,204 @@ func go_matmul_q6_k_1x4(args *lane.Args) {
 	}
 	for range args[7] {
 		for l := range lane.Count {
-			v16 := *lane.At[uint32](p1 + 4*l)
-			v17 := lane.Shl(v16, 0x8)
-			v18 := lane.SarPairs(v17, 0x8)
-			*lane.At[uint32](p7 + 1024 + 4*l) = v18
-			v19 := lane.Shl(v18, 0x10)
-			v20 := lane.Sar(v19, 0x10)
-			*lane.At[uint32](p7 + 4*l) = v20
-			v21 := lane.Sar(v18, 0x10)
-			*lane.At[uint32](p7 + 64 + 4*l) = v21
-			v22 := lane.SarPairs(v16, 0x8)
-			*lane.At[uint32](p7 + 1088 + 4*l) = v22
-			v23 := lane.Shl(v22, 0x10)
-			v24 := lane.Sar(v23, 0x10)
-			*lane.At[uint32](p7 + 128 + 4*l) = v24
-			v25 := lane.Sar(v22, 0x10)
-			*lane.At[uint32](p7 + 192 + 4*l) = v25
-			v26 := *lane.At[uint32](p1 + 64 + 4*l)
-			v27 := lane.Shl(v26, 0x8)
-			v28 := lane.SarPairs(v27, 0x8)
-			*lane.At[uint32](p7 + 1152 + 4*l) = v28
-			v29 := lane.Shl(v28, 0x10)
-			v30 := lane.Sar(v29, 0x10)
-			*lane.At[uint32](p7 + 256 + 4*l) = v30
-			v31 := lane.Sar(v28, 0x10)
-			*lane.At[uint32](p7 + 320 + 4*l) = v31
-			v32 := lane.SarPairs(v26, 0x8)
-			*lane.At[uint32](p7 + 1216 + 4*l) = v32
-			v33 := lane.Shl(v32, 0x10)
-			v34 := lane.Sar(v33, 0x10)
-			*lane.At[uint32](p7 + 384 + 4*l) = v34
-			v35 := lane.Sar(v32, 0x10)
-			*lane.At[uint32](p7 + 448 + 4*l) = v35
-			v36 := *lane.At[uint32](p1 + 128 + 4*l)
-			v37 := lane.Shl(v36, 0x8)
-			v38 := lane.SarPairs(v37, 0x8)
-			*lane.At[uint32](p7 + 1280 + 4*l) = v38
-			v39 := lane.Shl(v38, 0x10)
-			v40 := lane.Sar(v39, 0x10)
-			*lane.At[uint32](p7 + 512 + 4*l) = v40
-			v41 := lane.Sar(v38, 0x10)
-			*lane.At[uint32](p7 + 576 + 4*l) = v41
-			v42 := lane.SarPairs(v36, 0x8)
-			*lane.At[uint32](p7 + 1344 + 4*l) = v42
-			v43 := lane.Shl(v42, 0x10)
-			v44 := lane.Sar(v43, 0x10)
-			*lane.At[uint32](p7 + 640 + 4*l) = v44
-			v45 := lane.Sar(v42, 0x10)
-			*lane.At[uint32](p7 + 704 + 4*l) = v45
-			v46 := *lane.At[uint32](p1 + 192 + 4*l)
-			v47 := lane.Shl(v46, 0x8)
-			v48 := lane.SarPairs(v47, 0x8)
-			*lane.At[uint32](p7 + 1408 + 4*l) = v48
-			v49 := lane.Shl(v48, 0x10)
-			v50 := lane.Sar(v49, 0x10)
-			*lane.At[uint32](p7 + 768 + 4*l) = v50
-			v51 := lane.Sar(v48, 0x10)
-			*lane.At[uint32](p7 + 832 + 4*l) = v51
-			v52 := lane.SarPairs(v46, 0x8)
-			*lane.At[uint32](p7 + 1472 + 4*l) = v52
-			v53 := lane.Shl(v52, 0x10)
-			v54 := lane.Sar(v53, 0x10)
-			*lane.At[uint32](p7 + 896 + 4*l) = v54
-			v55 := lane.Sar(v52, 0x10)
-			*lane.At[uint32](p7 + 960 + 4*l) = v55
+			v16 := lane.FromHalf(*lane.At[uint16](p1 + 2*l))
+			*lane.At[uint32](p2 + 4*l) = v16
+			v17 := lane.FromHalf(*lane.At[uint16](p1 + 32 + 2*l))
+			*lane.At[uint32](p2 + 64 + 4*l) = v17
 		}
-		p56 := p7 + 0
-		p57 := p56
-		var v83, v109, v135, v161 lane.Vector
-		for l := range lane.Count {
-			v58 := *lane.At[uint32](p2 + 4)
-			v59 := *lane.At[uint32](p7 + 1024 + 4*l)
-			v60 := lane.MulPairs(v58, v59)
-			v61 := *lane.At[uint32](p2 + 8)
-			v62 := *lane.At[uint32](p7 + 1088 + 4*l)
-			v63 := lane.DotPairs(v61, v62, v60)
-			v64 := *lane.At[uint32](p2 + 12)
-			v65 := *lane.At[uint32](p7 + 1152 + 4*l)
-			v66 := lane.DotPairs(v64, v65, v63)
-			v67 := *lane.At[uint32](p2 + 16)
-			v68 := *lane.At[uint32](p7 + 1216 + 4*l)
-			v69 := lane.DotPairs(v67, v68, v66)
-			v70 := *lane.At[uint32](p2 + 20)
-			v71 := *lane.At[uint32](p7 + 1280 + 4*l)
-			v72 := lane.DotPairs(v70, v71, v69)
-			v73 := *lane.At[uint32](p2 + 24)
-			v74 := *lane.At[uint32](p7 + 1344 + 4*l)
-			v75 := lane.DotPairs(v73, v74, v72)
-			v76 := *lane.At[uint32](p2 + 28)
-			v77 := *lane.At[uint32](p7 + 1408 + 4*l)
-			v78 := lane.DotPairs(v76, v77, v75)
-			v79 := *lane.At[uint32](p2 + 32)
-			v80 := *lane.At[uint32](p7 + 1472 + 4*l)
-			v81 := lane.DotPairs(v79, v80, v78)
-			v82 := lane.Mul(v81, 0xffffffe0)
-			v83[l] = v82
-			v84 := *lane.At[uint32](p3 + 4)
-			v85 := *lane.At[uint32](p7 + 1024 + 4*l)
-			v86 := lane.MulPairs(v84, v85)
-			v87 := *lane.At[uint32](p3 + 8)
-			v88 := *lane.At[uint32](p7 + 1088 + 4*l)
-			v89 := lane.DotPairs(v87, v88, v86)
-			v90 := *lane.At[uint32](p3 + 12)
-			v91 := *lane.At[uint32](p7 + 1152 + 4*l)
-			v92 := lane.DotPairs(v90, v91, v89)
-			v93 := *lane.At[uint32](p3 + 16)
-			v94 := *lane.At[uint32](p7 + 1216 + 4*l)
-			v95 := lane.DotPairs(v93, v94, v92)
-			v96 := *lane.At[uint32](p3 + 20)
-			v97 := *lane.At[uint32](p7 + 1280 + 4*l)
-			v98 := lane.DotPairs(v96, v97, v95)
-			v99 := *lane.At[uint32](p3 + 24)
-			v100 := *lane.At[uint32](p7 + 1344 + 4*l)
-			v101 := lane.DotPairs(v99, v100, v98)
-			v102 := *lane.At[uint32](p3 + 28)
-			v103 := *lane.At[uint32](p7 + 1408 + 4*l)
-			v104 := lane.DotPairs(v102, v103, v101)
-			v105 := *lane.At[uint32](p3 + 32)
-			v106 := *lane.At[uint32](p7 + 1472 + 4*l)
-			v107 := lane.DotPairs(v105, v106, v104)
-			v108 := lane.Mul(v107, 0xffffffe0)
-			v109[l] = v108
-			v110 := *lane.At[uint32](p4 + 4)
-			v111 := *lane.At[uint32](p7 + 1024 + 4*l)
-			v112 := lane.MulPairs(v110, v111)
-			v113 := *lane.At[uint32](p4 + 8)
-			v114 := *lane.At[uint32](p7 + 1088 + 4*l)
-			v115 := lane.DotPairs(v113, v114, v112)
-			v116 := *lane.At[uint32](p4 + 12)
-			v117 := *lane.At[uint32](p7 + 1152 + 4*l)
-			v118 := lane.DotPairs(v116, v117, v115)
-			v119 := *lane.At[uint32](p4 + 16)
-			v120 := *lane.At[uint32](p7 + 1216 + 4*l)
-			v121 := lane.DotPairs(v119, v120, v118)
-			v122 := *lane.At[uint32](p4 + 20)
-			v123 := *lane.At[uint32](p7 + 1280 + 4*l)
-			v124 := lane.DotPairs(v122, v123, v121)
-			v125 := *lane.At[uint32](p4 + 24)
-			v126 := *lane.At[uint32](p7 + 1344 + 4*l)
-			v127 := lane.DotPairs(v125, v126, v124)
-			v128 := *lane.At[uint32](p4 + 28)
-			v129 := *lane.At[uint32](p7 + 1408 + 4*l)
-			v130 := lane.DotPairs(v128, v129, v127)
-			v131 := *lane.At[uint32](p4 + 32)
-			v132 := *lane.At[uint32](p7 + 1472 + 4*l)
-			v133 := lane.DotPairs(v131, v132, v130)
-			v134 := lane.Mul(v133, 0xffffffe0)
-			v135[l] = v134
-			v136 := *lane.At[uint32](p5 + 4)
-			v137 := *lane.At[uint32](p7 + 1024 + 4*l)
-			v138 := lane.MulPairs(v136, v137)
-			v139 := *lane.At[uint32](p5 + 8)
-			v140 := *lane.At[uint32](p7 + 1088 + 4*l)
-			v141 := lane.DotPairs(v139, v140, v138)
-			v142 := *lane.At[uint32](p5 + 12)
-			v143 := *lane.At[uint32](p7 + 1152 + 4*l)
-			v144 := lane.DotPairs(v142, v143, v141)
-			v145 := *lane.At[uint32](p5 + 16)
-			v146 := *lane.At[uint32](p7 + 1216 + 4*l)
-			v147 := lane.DotPairs(v145, v146, v144)
-			v148 := *lane.At[uint32](p5 + 20)
-			v149 := *lane.At[uint32](p7 + 1280 + 4*l)
-			v150 := lane.DotPairs(v148, v149, v147)
-			v151 := *lane.At[uint32](p5 + 24)
-			v152 := *lane.At[uint32](p7 + 1344 + 4*l)
-			v153 := lane.DotPairs(v151, v152, v150)
-			v154 := *lane.At[uint32](p5 + 28)
-			v155 := *lane.At[uint32](p7 + 1408 + 4*l)
-			v156 := lane.DotPairs(v154, v155, v153)
-			v157 := *lane.At[uint32](p5 + 32)
-			v158 := *lane.At[uint32](p7 + 1472 + 4*l)
-			v159 := lane.DotPairs(v157, v158, v156)
-			v160 := lane.Mul(v159, 0xffffffe0)
-			v161[l] = v160
-		}
-		p1 += 256
-		for range 8 {
+		p18 := args[11]
+		if p18 != 0 {
 			for l := range lane.Count {
-				v162 := *lane.At[uint32](p1 + 4*l)
-				v163 := lane.And(v162, v8[l])
-				v164 := *lane.At[uint32](p2 + 64)
-				v165 := lane.DotBytes(v163, v164, 0x0)
-				v166 := *lane.At[uint32](p3 + 64)
-				v167 := lane.DotBytes(v163, v166, 0x0)
-				v168 := *lane.At[uint32](p4 + 64)
-				v169 := lane.DotBytes(v163, v168, 0x0)
-				v170 := *lane.At[uint32](p5 + 64)
-				v171 := lane.DotBytes(v163, v170, 0x0)
-				v172 := *lane.At[uint32](p1 + 64 + 4*l)
-				v173 := lane.And(v172, v8[l])
-				v174 := *lane.At[uint32](p2 + 68)
-				v175 := lane.DotBytes(v173, v174, v165)
-				v176 := *lane.At[uint32](p3 + 68)
-				v177 := lane.DotBytes(v173, v176, v167)
-				v178 := *lane.At[uint32](p4 + 68)
-				v179 := lane.DotBytes(v173, v178, v169)
-				v180 := *lane.At[uint32](p5 + 68)
-				v181 := lane.DotBytes(v173, v180, v171)
-				v182 := *lane.At[uint32](p1 + 128 + 4*l)
-				v183 := lane.And(v182, v8[l])
-				v184 := *lane.At[uint32](p2 + 72)
-				v185 := lane.DotBytes(v183, v184, v175)
-				v186 := *lane.At[uint32](p3 + 72)
-				v187 := lane.DotBytes(v183, v186, v177)
-				v188 := *lane.At[uint32](p4 + 72)
-				v189 := lane.DotBytes(v183, v188, v179)
-				v190 := *lane.At[uint32](p5 + 72)
-				v191 := lane.DotBytes(v183, v190, v181)
-				v192 := *lane.At[uint32](p1 + 192 + 4*l)
-				v193 := lane.And(v192, v8[l])
-				v194 := *lane.At[uint32](p2 + 76)
-				v195 := lane.DotBytes(v193, v194, v185)
-				v196 := *lane.At[uint32](p3 + 76)
-				v197 := lane.DotBytes(v193, v196, v187)
-				v198 := *lane.At[uint32](p4 + 76)
-				v199 := lane.DotBytes(v193, v198, v189)
-				v200 := *lane.At[uint32](p5 + 76)
-				v201 := lane.DotBytes(v193, v200, v191)
-				v202 := *lane.At[uint32](p57 + 4*l)
-				v203 := lane.Mul(v195, v202)
-				v83[l] = lane.Add(v203, v83[l])
-				v205 := lane.Mul(v197, v202)
-				v109[l] = lane.Add(v205, v109[l])
-				v207 := lane.Mul(v199, v202)
-				v135[l] = lane.Add(v207, v135[l])
-				v209 := lane.Mul(v201, v202)
-				v161[l] = lane.Add(v209, v161[l])
-				v211 := *lane.At[uint32](p1 + 256 + 4*l)
-				v212 := lane.And(v211, v8[l])
-				v213 := *lane.At[uint32](p2 + 80)
-				v214 := lane.DotBytes(v212, v213, 0x0)
-				v215 := *lane.At[uint32](p3 + 80)
-				v216 := lane.DotBytes(v212, v215, 0x0)
-				v217 := *lane.At[uint32](p4 + 80)
-				v218 := lane.DotBytes(v212, v217, 0x0)
-				v219 := *lane.At[uint32](p5 + 80)
-				v220 := lane.DotBytes(v212, v219, 0x0)
-				v221 := *lane.At[uint32](p1 + 320 + 4*l)
-				v222 := lane.And(v221, v8[l])
-				v223 := *lane.At[uint32](p2 + 84)
-				v224 := lane.DotBytes(v222, v223, v214)
-				v225 := *lane.At[uint32](p3 + 84)
-				v226 := lane.DotBytes(v222, v225, v216)
-				v227 := *lane.At[uint32](p4 + 84)
-				v228 := lane.DotBytes(v222, v227, v218)
-				v229 := *lane.At[uint32](p5 + 84)
-				v230 := lane.DotBytes(v222, v229, v220)
-				v231 := *lane.At[uint32](p1 + 4*l)
-				v232 := lane.Shr(v231, 0x6)
-				v233 := lane.And(v232, v9[l])
-				v234 := *lane.At[uint32](p1 + 64 + 4*l)
-				v235 := lane.Shr(v234, 0x4)
-				v236 := lane.AndOr(v235, v10[l], v233)
-				v237 := *lane.At[uint32](p1 + 128 + 4*l)
-				v238 := lane.Shr(v237, 0x2)
-				v239 := lane.AndOr(v238, v11[l], v236)
-				v240 := *lane.At[uint32](p2 + 88)
-				v241 := lane.DotBytes(v239, v240, v224)
-				v242 := *lane.At[uint32](p3 + 88)
-				v243 := lane.DotBytes(v239, v242, v226)
-				v244 := *lane.At[uint32](p4 + 88)
-				v245 := lane.DotBytes(v239, v244, v228)
-				v246 := *lane.At[uint32](p5 + 88)
-				v247 := lane.DotBytes(v239, v246, v230)
-				v248 := *lane.At[uint32](p1 + 192 + 4*l)
-				v249 := lane.Shr(v248, 0x6)
-				v250 := lane.And(v249, v9[l])
-				v251 := *lane.At[uint32](p1 + 256 + 4*l)
-				v252 := lane.Shr(v251, 0x4)
-				v253 := lane.AndOr(v252, v10[l], v250)
-				v254 := *lane.At[uint32](p1 + 320 + 4*l)
-				v255 := lane.Shr(v254, 0x2)
-				v256 := lane.AndOr(v255, v11[l], v253)
-				v257 := *lane.At[uint32](p2 + 92)
-				v258 := lane.DotBytes(v256, v257, v241)
-				v259 := *lane.At[uint32](p3 + 92)
-				v260 := lane.DotBytes(v256, v259, v243)
-				v261 := *lane.At[uint32](p4 + 92)
-				v262 := lane.DotBytes(v256, v261, v245)
-				v263 := *lane.At[uint32](p5 + 92)
-				v264 := lane.DotBytes(v256, v263, v247)
-				v265 := *lane.At[uint32](p57 + 64 + 4*l)
-				v266 := lane.Mul(v258, v265)
-				v83[l] = lane.Add(v266, v83[l])
-				v268 := lane.Mul(v260, v265)
-				v109[l] = lane.Add(v268, v109[l])
-				v270 := lane.Mul(v262, v265)
-				v135[l] = lane.Add(v270, v135[l])
-				v272 := lane.Mul(v264, v265)
-				v161[l] = lane.Add(v272, v161[l])
+				v19 := uint32(*lane.At[uint16](p1 + 2*l))
+				v20 := lane.Shl(v19, 0x10)
+				*lane.At[uint32](p2 + 4*l) = v20
+				v21 := uint32(*lane.At[uint16](p1 + 32 + 2*l))
+				v22 := lane.Shl(v21, 0x10)
+				*lane.At[uint32](p2 + 64 + 4*l) = v22
 			}
-			p57 += 128
+		}
+		p1 += 64
+		for range args[10] {
+			var v23, v24, v25, v26 lane.Vector
+			for l := range lane.Count {
+				v23[l] = 0x0
+				v24[l] = 0x0
+				v25[l] = 0x0
+				v26[l] = 0x0
+				v27 := *lane.At[uint32](p1 + 4*l)
+				v28 := lane.And(v27, v8[l])
+				v29 := *lane.At[uint32](p3 + 8)
+				v23[l] = lane.DotBytes(v28, v29, v23[l])
+				v31 := *lane.At[uint32](p4 + 8)
+				v24[l] = lane.DotBytes(v28, v31, v24[l])
+				v33 := *lane.At[uint32](p5 + 8)
+				v25[l] = lane.DotBytes(v28, v33, v25[l])
+				v35 := *lane.At[uint32](p6 + 8)
+				v26[l] = lane.DotBytes(v28, v35, v26[l])
+				v37 := *lane.At[uint32](p1 + 64 + 4*l)
+				v38 := lane.And(v37, v8[l])
+				v39 := *lane.At[uint32](p3 + 12)
+				v23[l] = lane.DotBytes(v38, v39, v23[l])
+				v41 := *lane.At[uint32](p4 + 12)
+				v24[l] = lane.DotBytes(v38, v41, v24[l])
+				v43 := *lane.At[uint32](p5 + 12)
+				v25[l] = lane.DotBytes(v38, v43, v25[l])
+				v45 := *lane.At[uint32](p6 + 12)
+				v26[l] = lane.DotBytes(v38, v45, v26[l])
+				v47 := *lane.At[uint32](p1 + 128 + 4*l)
+				v48 := lane.And(v47, v8[l])
+				v49 := *lane.At[uint32](p3 + 16)
+				v23[l] = lane.DotBytes(v48, v49, v23[l])
+				v51 := *lane.At[uint32](p4 + 16)
+				v24[l] = lane.DotBytes(v48, v51, v24[l])
+				v53 := *lane.At[uint32](p5 + 16)
+				v25[l] = lane.DotBytes(v48, v53, v25[l])
+				v55 := *lane.At[uint32](p6 + 16)
+				v26[l] = lane.DotBytes(v48, v55, v26[l])
+				v57 := *lane.At[uint32](p1 + 192 + 4*l)
+				v58 := lane.And(v57, v8[l])
+				v59 := *lane.At[uint32](p3 + 20)
+				v23[l] = lane.DotBytes(v58, v59, v23[l])
+				v61 := *lane.At[uint32](p4 + 20)
+				v24[l] = lane.DotBytes(v58, v61, v24[l])
+				v63 := *lane.At[uint32](p5 + 20)
+				v25[l] = lane.DotBytes(v58, v63, v25[l])
+				v65 := *lane.At[uint32](p6 + 20)
+				v26[l] = lane.DotBytes(v58, v65, v26[l])
+				v67 := *lane.At[uint32](p1 + 256 + 4*l)
+				v68 := lane.And(v67, v8[l])
+				v69 := *lane.At[uint32](p3 + 24)
+				v23[l] = lane.DotBytes(v68, v69, v23[l])
+				v71 := *lane.At[uint32](p4 + 24)
+				v24[l] = lane.DotBytes(v68, v71, v24[l])
+				v73 := *lane.At[uint32](p5 + 24)
+				v25[l] = lane.DotBytes(v68, v73, v25[l])
+				v75 := *lane.At[uint32](p6 + 24)
+				v26[l] = lane.DotBytes(v68, v75, v26[l])
+				v77 := *lane.At[uint32](p1 + 320 + 4*l)
+				v78 := lane.And(v77, v8[l])
+				v79 := *lane.At[uint32](p3 + 28)
+				v23[l] = lane.DotBytes(v78, v79, v23[l])
+				v81 := *lane.At[uint32](p4 + 28)
+				v24[l] = lane.DotBytes(v78, v81, v24[l])
+				v83 := *lane.At[uint32](p5 + 28)
+				v25[l] = lane.DotBytes(v78, v83, v25[l])
+				v85 := *lane.At[uint32](p6 + 28)
+				v26[l] = lane.DotBytes(v78, v85, v26[l])
+				v87 := *lane.At[uint32](p1 + 4*l)
+				v88 := lane.Shr(v87, 0x6)
+				v89 := lane.And(v88, v9[l])
+				v90 := *lane.At[uint32](p1 + 64 + 4*l)
+				v91 := lane.Shr(v90, 0x4)
+				v92 := lane.AndOr(v91, v10[l], v89)
+				v93 := *lane.At[uint32](p1 + 128 + 4*l)
+				v94 := lane.Shr(v93, 0x2)
+				v95 := lane.AndOr(v94, v11[l], v92)
+				v96 := *lane.At[uint32](p3 + 32)
+				v23[l] = lane.DotBytes(v95, v96, v23[l])
+				v98 := *lane.At[uint32](p4 + 32)
+				v24[l] = lane.DotBytes(v95, v98, v24[l])
+				v100 := *lane.At[uint32](p5 + 32)
+				v25[l] = lane.DotBytes(v95, v100, v25[l])
+				v102 := *lane.At[uint32](p6 + 32)
+				v26[l] = lane.DotBytes(v95, v102, v26[l])
+				v104 := *lane.At[uint32](p1 + 192 + 4*l)
+				v105 := lane.Shr(v104, 0x6)
+				v106 := lane.And(v105, v9[l])
+				v107 := *lane.At[uint32](p1 + 256 + 4*l)
+				v108 := lane.Shr(v107, 0x4)
+				v109 := lane.AndOr(v108, v10[l], v106)
+				v110 := *lane.At[uint32](p1 + 320 + 4*l)
+				v111 := lane.Shr(v110, 0x2)
+				v112 := lane.AndOr(v111, v11[l], v109)
+				v113 := *lane.At[uint32](p3 + 36)
+				v23[l] = lane.DotBytes(v112, v113, v23[l])
+				v115 := *lane.At[uint32](p4 + 36)
+				v24[l] = lane.DotBytes(v112, v115, v24[l])
+				v117 := *lane.At[uint32](p5 + 36)
+				v25[l] = lane.DotBytes(v112, v117, v25[l])
+				v119 := *lane.At[uint32](p6 + 36)
+				v26[l] = lane.DotBytes(v112, v119, v26[l])
+				v121 := lane.ToFloat(v23[l])
+				v122 := *lane.At[uint32](p2 + 4*l)
+				v123 := lane.FMul(v121, v122)
+				v124 := *lane.At[uint32](p3 + 4)
+				v125 := lane.MulPairs(v124, 0x10001)
+				v126 := lane.ToFloat(v125)
+				v127 := *lane.At[uint32](p2 + 64 + 4*l)
+				v128 := lane.FMA(v126, v127, v123)
+				v129 := *lane.At[uint32](p3)
+				v12[l] = lane.FMA(v128, v129, v12[l])
+				v131 := lane.ToFloat(v24[l])
+				v132 := *lane.At[uint32](p2 + 4*l)
+				v133 := lane.FMul(v131, v132)
+				v134 := *lane.At[uint32](p4 + 4)
+				v135 := lane.MulPairs(v134, 0x10001)
+				v136 := lane.ToFloat(v135)
+				v137 := *lane.At[uint32](p2 + 64 + 4*l)
+				v138 := lane.FMA(v136, v137, v133)
+				v139 := *lane.At[uint32](p4)
+				v13[l] = lane.FMA(v138, v139, v13[l])
+				v141 := lane.ToFloat(v25[l])
+				v142 := *lane.At[uint32](p2 + 4*l)
+				v143 := lane.FMul(v141, v142)
+				v144 := *lane.At[uint32](p5 + 4)
+				v145 := lane.MulPairs(v144, 0x10001)
+				v146 := lane.ToFloat(v145)
+				v147 := *lane.At[uint32](p2 + 64 + 4*l)
+				v148 := lane.FMA(v146, v147, v143)
+				v149 := *lane.At[uint32](p5)
+				v14[l] = lane.FMA(v148, v149, v14[l])
+				v151 := lane.ToFloat(v26[l])
+				v152 := *lane.At[uint32](p2 + 4*l)
+				v153 := lane.FMul(v151, v152)
+				v154 := *lane.At[uint32](p6 + 4)
+				v155 := lane.MulPairs(v154, 0x10001)
+				v156 := lane.ToFloat(v155)
+				v157 := *lane.At[uint32](p2 + 64 + 4*l)
+				v158 := lane.FMA(v156, v157, v153)
+				v159 := *lane.At[uint32](p6)
+				v15[l] = lane.FMA(v158, v159, v15[l])
+			}
 			p1 += 384
-			p2 += 32
-			p3 += 32
-			p4 += 32
-			p5 += 32
+			p3 += 40
+			p4 += 40
+			p5 += 40
+			p6 += 40
 		}
-		for l := range lane.Count {
-			v274 := lane.FromHalf(*lane.At[uint16](p1 + 2*l))
-			v275 := lane.ToFloat(v83[l])
-			v276 := lane.FMul(v275, v274)
-			v277 := *lane.At[uint32](p2 - 256)
-			v12[l] = lane.FMA(v276, v277, v12[l])
-			v279 := lane.ToFloat(v109[l])
-			v280 := lane.FMul(v279, v274)
-			v281 := *lane.At[uint32](p3 - 256)
-			v13[l] = lane.FMA(v280, v281, v13[l])
-			v283 := lane.ToFloat(v135[l])
-			v284 := lane.FMul(v283, v274)
-			v285 := *lane.At[uint32](p4 - 256)
-			v14[l] = lane.FMA(v284, v285, v14[l])
-			v287 := lane.ToFloat(v161[l])
-			v288 := lane.FMul(v287, v274)
-			v289 := *lane.At[uint32](p5 - 256)
-			v15[l] = lane.FMA(v288, v289, v15[l])
-		}
-		p1 += 32
-		p2 += 64
-		p3 += 64
-		p4 += 64
-		p5 += 64
 	}
-	p291 := args[4]
-	p292 := p291
+	p161 := args[4]
+	p162 := p161
 	for l := range lane.Count {
-		*lane.At[uint32](p292 + 4*l) = v12[l]
+		*lane.At[uint32](p162 + 4*l) = v12[l]
 	}
-	p292 += args[5]
-	p291 += args[6]
-	p293 := p291
+	p162 += args[5]
+	p161 += args[6]
+	p163 := p161
 	for l := range lane.Count {
-		*lane.At[uint32](p293 + 4*l) = v13[l]
+		*lane.At[uint32](p163 + 4*l) = v13[l]
 	}
-	p293 += args[5]
-	p291 += args[6]
-	p294 := p291
+	p163 += args[5]
+	p161 += args[6]
+	p164 := p161
 	for l := range lane.Count {
-		*lane.At[uint32](p294 + 4*l) = v14[l]
+		*lane.At[uint32](p164 + 4*l) = v14[l]
 	}
-	p294 += args[5]
-	p291 += args[6]
-	p295 := p291
+	p164 += args[5]
+	p161 += args[6]
+	p165 := p161
 	for l := range lane.Count {
-		*lane.At[uint32](p295 + 4*l) = v15[l]
+		*lane.At[uint32](p165 + 4*l) = v15[l]
 	}
-	p295 += args[5]
-	p291 += args[6]
+	p165 += args[5]
+	p161 += args[6]
 }
 
-// go_matmul_q6_k_1x1: multiplies 16 rows of q6_k by 1 tokens
-func go_matmul_q6_k_1x1(args *lane.Args) {
+// go_matmul_mlx_u6_32_f16_1x1: multiplies 16 rows of mlx_u6_32_f16 by 1 tokens
+func go_matmul_mlx_u6_32_f16_1x1(args *lane.Args) {
 	p1 := args[0]
-	p2 := args[2]
-	p4 := args[8]
+	p2 := args[8]
+	p3 := args[2]
 	var v5, v6, v7, v8, v9 lane.Vector
 	for l := range lane.Count {
 		v5[l] = 0x3f3f3f3f
@@ -1898,191 +3935,108 @@ func go_matmul_q6_k_1x1(args *lane.Args) {
 	}
 	for range args[7] {
 		for l := range lane.Count {
-			v10 := *lane.At[uint32](p1 + 4*l)
-			v11 := lane.Shl(v10, 0x8)
-			v12 := lane.SarPairs(v11, 0x8)
-			*lane.At[uint32](p4 + 1024 + 4*l) = v12
-			v13 := lane.Shl(v12, 0x10)
-			v14 := lane.Sar(v13, 0x10)
-			*lane.At[uint32](p4 + 4*l) = v14
-			v15 := lane.Sar(v12, 0x10)
-			*lane.At[uint32](p4 + 64 + 4*l) = v15
-			v16 := lane.SarPairs(v10, 0x8)
-			*lane.At[uint32](p4 + 1088 + 4*l) = v16
-			v17 := lane.Shl(v16, 0x10)
-			v18 := lane.Sar(v17, 0x10)
-			*lane.At[uint32](p4 + 128 + 4*l) = v18
-			v19 := lane.Sar(v16, 0x10)
-			*lane.At[uint32](p4 + 192 + 4*l) = v19
-			v20 := *lane.At[uint32](p1 + 64 + 4*l)
-			v21 := lane.Shl(v20, 0x8)
-			v22 := lane.SarPairs(v21, 0x8)
-			*lane.At[uint32](p4 + 1152 + 4*l) = v22
-			v23 := lane.Shl(v22, 0x10)
-			v24 := lane.Sar(v23, 0x10)
-			*lane.At[uint32](p4 + 256 + 4*l) = v24
-			v25 := lane.Sar(v22, 0x10)
-			*lane.At[uint32](p4 + 320 + 4*l) = v25
-			v26 := lane.SarPairs(v20, 0x8)
-			*lane.At[uint32](p4 + 1216 + 4*l) = v26
-			v27 := lane.Shl(v26, 0x10)
-			v28 := lane.Sar(v27, 0x10)
-			*lane.At[uint32](p4 + 384 + 4*l) = v28
-			v29 := lane.Sar(v26, 0x10)
-			*lane.At[uint32](p4 + 448 + 4*l) = v29
-			v30 := *lane.At[uint32](p1 + 128 + 4*l)
-			v31 := lane.Shl(v30, 0x8)
-			v32 := lane.SarPairs(v31, 0x8)
-			*lane.At[uint32](p4 + 1280 + 4*l) = v32
-			v33 := lane.Shl(v32, 0x10)
-			v34 := lane.Sar(v33, 0x10)
-			*lane.At[uint32](p4 + 512 + 4*l) = v34
-			v35 := lane.Sar(v32, 0x10)
-			*lane.At[uint32](p4 + 576 + 4*l) = v35
-			v36 := lane.SarPairs(v30, 0x8)
-			*lane.At[uint32](p4 + 1344 + 4*l) = v36
-			v37 := lane.Shl(v36, 0x10)
-			v38 := lane.Sar(v37, 0x10)
-			*lane.At[uint32](p4 + 640 + 4*l) = v38
-			v39 := lane.Sar(v36, 0x10)
-			*lane.At[uint32](p4 + 704 + 4*l) = v39
-			v40 := *lane.At[uint32](p1 + 192 + 4*l)
-			v41 := lane.Shl(v40, 0x8)
-			v42 := lane.SarPairs(v41, 0x8)
-			*lane.At[uint32](p4 + 1408 + 4*l) = v42
-			v43 := lane.Shl(v42, 0x10)
-			v44 := lane.Sar(v43, 0x10)
-			*lane.At[uint32](p4 + 768 + 4*l) = v44
-			v45 := lane.Sar(v42, 0x10)
-			*lane.At[uint32](p4 + 832 + 4*l) = v45
-			v46 := lane.SarPairs(v40, 0x8)
-			*lane.At[uint32](p4 + 1472 + 4*l) = v46
-			v47 := lane.Shl(v46, 0x10)
-			v48 := lane.Sar(v47, 0x10)
-			*lane.At[uint32](p4 + 896 + 4*l) = v48
-			v49 := lane.Sar(v46, 0x10)
-			*lane.At[uint32](p4 + 960 + 4*l) = v49
+			v10 := lane.FromHalf(*lane.At[uint16](p1 + 2*l))
+			*lane.At[uint32](p2 + 4*l) = v10
+			v11 := lane.FromHalf(*lane.At[uint16](p1 + 32 + 2*l))
+			*lane.At[uint32](p2 + 64 + 4*l) = v11
 		}
-		p50 := p4 + 0
-		p51 := p50
-		var v77 lane.Vector
-		for l := range lane.Count {
-			v52 := *lane.At[uint32](p2 + 4)
-			v53 := *lane.At[uint32](p4 + 1024 + 4*l)
-			v54 := lane.MulPairs(v52, v53)
-			v55 := *lane.At[uint32](p2 + 8)
-			v56 := *lane.At[uint32](p4 + 1088 + 4*l)
-			v57 := lane.DotPairs(v55, v56, v54)
-			v58 := *lane.At[uint32](p2 + 12)
-			v59 := *lane.At[uint32](p4 + 1152 + 4*l)
-			v60 := lane.DotPairs(v58, v59, v57)
-			v61 := *lane.At[uint32](p2 + 16)
-			v62 := *lane.At[uint32](p4 + 1216 + 4*l)
-			v63 := lane.DotPairs(v61, v62, v60)
-			v64 := *lane.At[uint32](p2 + 20)
-			v65 := *lane.At[uint32](p4 + 1280 + 4*l)
-			v66 := lane.DotPairs(v64, v65, v63)
-			v67 := *lane.At[uint32](p2 + 24)
-			v68 := *lane.At[uint32](p4 + 1344 + 4*l)
-			v69 := lane.DotPairs(v67, v68, v66)
-			v70 := *lane.At[uint32](p2 + 28)
-			v71 := *lane.At[uint32](p4 + 1408 + 4*l)
-			v72 := lane.DotPairs(v70, v71, v69)
-			v73 := *lane.At[uint32](p2 + 32)
-			v74 := *lane.At[uint32](p4 + 1472 + 4*l)
-			v75 := lane.DotPairs(v73, v74, v72)
-			v76 := lane.Mul(v75, 0xffffffe0)
-			v77[l] = v76
-		}
-		p1 += 256
-		for range 8 {
+		p12 := args[11]
+		if p12 != 0 {
 			for l := range lane.Count {
-				v78 := *lane.At[uint32](p1 + 4*l)
-				v79 := lane.And(v78, v5[l])
-				v80 := *lane.At[uint32](p2 + 64)
-				v81 := lane.DotBytes(v79, v80, 0x0)
-				v82 := *lane.At[uint32](p1 + 64 + 4*l)
-				v83 := lane.And(v82, v5[l])
-				v84 := *lane.At[uint32](p2 + 68)
-				v85 := lane.DotBytes(v83, v84, v81)
-				v86 := *lane.At[uint32](p1 + 128 + 4*l)
-				v87 := lane.And(v86, v5[l])
-				v88 := *lane.At[uint32](p2 + 72)
-				v89 := lane.DotBytes(v87, v88, v85)
-				v90 := *lane.At[uint32](p1 + 192 + 4*l)
-				v91 := lane.And(v90, v5[l])
-				v92 := *lane.At[uint32](p2 + 76)
-				v93 := lane.DotBytes(v91, v92, v89)
-				v94 := *lane.At[uint32](p51 + 4*l)
-				v95 := lane.Mul(v93, v94)
-				v77[l] = lane.Add(v95, v77[l])
-				v97 := *lane.At[uint32](p1 + 256 + 4*l)
-				v98 := lane.And(v97, v5[l])
-				v99 := *lane.At[uint32](p2 + 80)
-				v100 := lane.DotBytes(v98, v99, 0x0)
-				v101 := *lane.At[uint32](p1 + 320 + 4*l)
-				v102 := lane.And(v101, v5[l])
-				v103 := *lane.At[uint32](p2 + 84)
-				v104 := lane.DotBytes(v102, v103, v100)
-				v105 := *lane.At[uint32](p1 + 4*l)
-				v106 := lane.Shr(v105, 0x6)
-				v107 := lane.And(v106, v6[l])
-				v108 := *lane.At[uint32](p1 + 64 + 4*l)
-				v109 := lane.Shr(v108, 0x4)
-				v110 := lane.AndOr(v109, v7[l], v107)
-				v111 := *lane.At[uint32](p1 + 128 + 4*l)
-				v112 := lane.Shr(v111, 0x2)
-				v113 := lane.AndOr(v112, v8[l], v110)
-				v114 := *lane.At[uint32](p2 + 88)
-				v115 := lane.DotBytes(v113, v114, v104)
-				v116 := *lane.At[uint32](p1 + 192 + 4*l)
-				v117 := lane.Shr(v116, 0x6)
-				v118 := lane.And(v117, v6[l])
-				v119 := *lane.At[uint32](p1 + 256 + 4*l)
-				v120 := lane.Shr(v119, 0x4)
-				v121 := lane.AndOr(v120, v7[l], v118)
-				v122 := *lane.At[uint32](p1 + 320 + 4*l)
-				v123 := lane.Shr(v122, 0x2)
-				v124 := lane.AndOr(v123, v8[l], v121)
-				v125 := *lane.At[uint32](p2 + 92)
-				v126 := lane.DotBytes(v124, v125, v115)
-				v127 := *lane.At[uint32](p51 + 64 + 4*l)
-				v128 := lane.Mul(v126, v127)
-				v77[l] = lane.Add(v128, v77[l])
+				v13 := uint32(*lane.At[uint16](p1 + 2*l))
+				v14 := lane.Shl(v13, 0x10)
+				*lane.At[uint32](p2 + 4*l) = v14
+				v15 := uint32(*lane.At[uint16](p1 + 32 + 2*l))
+				v16 := lane.Shl(v15, 0x10)
+				*lane.At[uint32](p2 + 64 + 4*l) = v16
 			}
-			p51 += 128
+		}
+		p1 += 64
+		for range args[10] {
+			var v17 lane.Vector
+			for l := range lane.Count {
+				v17[l] = 0x0
+				v18 := *lane.At[uint32](p1 + 4*l)
+				v19 := lane.And(v18, v5[l])
+				v20 := *lane.At[uint32](p3 + 8)
+				v17[l] = lane.DotBytes(v19, v20, v17[l])
+				v22 := *lane.At[uint32](p1 + 64 + 4*l)
+				v23 := lane.And(v22, v5[l])
+				v24 := *lane.At[uint32](p3 + 12)
+				v17[l] = lane.DotBytes(v23, v24, v17[l])
+				v26 := *lane.At[uint32](p1 + 128 + 4*l)
+				v27 := lane.And(v26, v5[l])
+				v28 := *lane.At[uint32](p3 + 16)
+				v17[l] = lane.DotBytes(v27, v28, v17[l])
+				v30 := *lane.At[uint32](p1 + 192 + 4*l)
+				v31 := lane.And(v30, v5[l])
+				v32 := *lane.At[uint32](p3 + 20)
+				v17[l] = lane.DotBytes(v31, v32, v17[l])
+				v34 := *lane.At[uint32](p1 + 256 + 4*l)
+				v35 := lane.And(v34, v5[l])
+				v36 := *lane.At[uint32](p3 + 24)
+				v17[l] = lane.DotBytes(v35, v36, v17[l])
+				v38 := *lane.At[uint32](p1 + 320 + 4*l)
+				v39 := lane.And(v38, v5[l])
+				v40 := *lane.At[uint32](p3 + 28)
+				v17[l] = lane.DotBytes(v39, v40, v17[l])
+				v42 := *lane.At[uint32](p1 + 4*l)
+				v43 := lane.Shr(v42, 0x6)
+				v44 := lane.And(v43, v6[l])
+				v45 := *lane.At[uint32](p1 + 64 + 4*l)
+				v46 := lane.Shr(v45, 0x4)
+				v47 := lane.AndOr(v46, v7[l], v44)
+				v48 := *lane.At[uint32](p1 + 128 + 4*l)
+				v49 := lane.Shr(v48, 0x2)
+				v50 := lane.AndOr(v49, v8[l], v47)
+				v51 := *lane.At[uint32](p3 + 32)
+				v17[l] = lane.DotBytes(v50, v51, v17[l])
+				v53 := *lane.At[uint32](p1 + 192 + 4*l)
+				v54 := lane.Shr(v53, 0x6)
+				v55 := lane.And(v54, v6[l])
+				v56 := *lane.At[uint32](p1 + 256 + 4*l)
+				v57 := lane.Shr(v56, 0x4)
+				v58 := lane.AndOr(v57, v7[l], v55)
+				v59 := *lane.At[uint32](p1 + 320 + 4*l)
+				v60 := lane.Shr(v59, 0x2)
+				v61 := lane.AndOr(v60, v8[l], v58)
+				v62 := *lane.At[uint32](p3 + 36)
+				v17[l] = lane.DotBytes(v61, v62, v17[l])
+				v64 := lane.ToFloat(v17[l])
+				v65 := *lane.At[uint32](p2 + 4*l)
+				v66 := lane.FMul(v64, v65)
+				v67 := *lane.At[uint32](p3 + 4)
+				v68 := lane.MulPairs(v67, 0x10001)
+				v69 := lane.ToFloat(v68)
+				v70 := *lane.At[uint32](p2 + 64 + 4*l)
+				v71 := lane.FMA(v69, v70, v66)
+				v72 := *lane.At[uint32](p3)
+				v9[l] = lane.FMA(v71, v72, v9[l])
+			}
 			p1 += 384
-			p2 += 32
+			p3 += 40
 		}
-		for l := range lane.Count {
-			v130 := lane.FromHalf(*lane.At[uint16](p1 + 2*l))
-			v131 := lane.ToFloat(v77[l])
-			v132 := lane.FMul(v131, v130)
-			v133 := *lane.At[uint32](p2 - 256)
-			v9[l] = lane.FMA(v132, v133, v9[l])
-		}
-		p1 += 32
-		p2 += 64
 	}
-	p135 := args[4]
-	p136 := p135
+	p74 := args[4]
+	p75 := p74
 	for l := range lane.Count {
-		*lane.At[uint32](p136 + 4*l) = v9[l]
+		*lane.At[uint32](p75 + 4*l) = v9[l]
 	}
-	p136 += args[5]
-	p135 += args[6]
+	p75 += args[5]
+	p74 += args[6]
 }
 
-// go_matmul_q8_0_1x4: multiplies 16 rows of q8_0 by 4 tokens
-func go_matmul_q8_0_1x4(args *lane.Args) {
+// go_matmul_mlx_u8_32_f16_1x4: multiplies 16 rows of mlx_u8_32_f16 by 4 tokens
+func go_matmul_mlx_u8_32_f16_1x4(args *lane.Args) {
 	p1 := args[0]
-	p2 := args[2]
-	p3 := p2
-	p3 += args[3]
+	p2 := args[8]
+	p3 := args[2]
 	p4 := p3
 	p4 += args[3]
 	p5 := p4
 	p5 += args[3]
+	p6 := p5
+	p6 += args[3]
 	var v8, v9, v10, v11 lane.Vector
 	for l := range lane.Count {
 		v8[l] = 0x0
@@ -2091,230 +4045,6090 @@ func go_matmul_q8_0_1x4(args *lane.Args) {
 		v11[l] = 0x0
 	}
 	for range args[7] {
-		var v14, v17, v20, v23 lane.Vector
 		for l := range lane.Count {
-			v12 := *lane.At[uint32](p2 + 4)
-			v13 := lane.MulPairs(v12, 0xff80ff80)
-			v14[l] = v13
-			v15 := *lane.At[uint32](p3 + 4)
-			v16 := lane.MulPairs(v15, 0xff80ff80)
-			v17[l] = v16
-			v18 := *lane.At[uint32](p4 + 4)
-			v19 := lane.MulPairs(v18, 0xff80ff80)
-			v20[l] = v19
-			v21 := *lane.At[uint32](p5 + 4)
-			v22 := lane.MulPairs(v21, 0xff80ff80)
-			v23[l] = v22
+			v12 := lane.FromHalf(*lane.At[uint16](p1 + 2*l))
+			*lane.At[uint32](p2 + 4*l) = v12
+			v13 := lane.FromHalf(*lane.At[uint16](p1 + 32 + 2*l))
+			*lane.At[uint32](p2 + 64 + 4*l) = v13
 		}
-		for l := range lane.Count {
-			v24 := *lane.At[uint32](p1 + 4*l)
-			v25 := lane.Xor(v24, 0x80808080)
-			v26 := *lane.At[uint32](p2 + 8)
-			v27 := lane.DotBytes(v25, v26, v14[l])
-			v28 := *lane.At[uint32](p3 + 8)
-			v29 := lane.DotBytes(v25, v28, v17[l])
-			v30 := *lane.At[uint32](p4 + 8)
-			v31 := lane.DotBytes(v25, v30, v20[l])
-			v32 := *lane.At[uint32](p5 + 8)
-			v33 := lane.DotBytes(v25, v32, v23[l])
-			v34 := *lane.At[uint32](p1 + 64 + 4*l)
-			v35 := lane.Xor(v34, 0x80808080)
-			v36 := *lane.At[uint32](p2 + 12)
-			v37 := lane.DotBytes(v35, v36, v27)
-			v38 := *lane.At[uint32](p3 + 12)
-			v39 := lane.DotBytes(v35, v38, v29)
-			v40 := *lane.At[uint32](p4 + 12)
-			v41 := lane.DotBytes(v35, v40, v31)
-			v42 := *lane.At[uint32](p5 + 12)
-			v43 := lane.DotBytes(v35, v42, v33)
-			v44 := *lane.At[uint32](p1 + 128 + 4*l)
-			v45 := lane.Xor(v44, 0x80808080)
-			v46 := *lane.At[uint32](p2 + 16)
-			v47 := lane.DotBytes(v45, v46, v37)
-			v48 := *lane.At[uint32](p3 + 16)
-			v49 := lane.DotBytes(v45, v48, v39)
-			v50 := *lane.At[uint32](p4 + 16)
-			v51 := lane.DotBytes(v45, v50, v41)
-			v52 := *lane.At[uint32](p5 + 16)
-			v53 := lane.DotBytes(v45, v52, v43)
-			v54 := *lane.At[uint32](p1 + 192 + 4*l)
-			v55 := lane.Xor(v54, 0x80808080)
-			v56 := *lane.At[uint32](p2 + 20)
-			v57 := lane.DotBytes(v55, v56, v47)
-			v58 := *lane.At[uint32](p3 + 20)
-			v59 := lane.DotBytes(v55, v58, v49)
-			v60 := *lane.At[uint32](p4 + 20)
-			v61 := lane.DotBytes(v55, v60, v51)
-			v62 := *lane.At[uint32](p5 + 20)
-			v63 := lane.DotBytes(v55, v62, v53)
-			v64 := *lane.At[uint32](p1 + 256 + 4*l)
-			v65 := lane.Xor(v64, 0x80808080)
-			v66 := *lane.At[uint32](p2 + 24)
-			v67 := lane.DotBytes(v65, v66, v57)
-			v68 := *lane.At[uint32](p3 + 24)
-			v69 := lane.DotBytes(v65, v68, v59)
-			v70 := *lane.At[uint32](p4 + 24)
-			v71 := lane.DotBytes(v65, v70, v61)
-			v72 := *lane.At[uint32](p5 + 24)
-			v73 := lane.DotBytes(v65, v72, v63)
-			v74 := *lane.At[uint32](p1 + 320 + 4*l)
-			v75 := lane.Xor(v74, 0x80808080)
-			v76 := *lane.At[uint32](p2 + 28)
-			v77 := lane.DotBytes(v75, v76, v67)
-			v78 := *lane.At[uint32](p3 + 28)
-			v79 := lane.DotBytes(v75, v78, v69)
-			v80 := *lane.At[uint32](p4 + 28)
-			v81 := lane.DotBytes(v75, v80, v71)
-			v82 := *lane.At[uint32](p5 + 28)
-			v83 := lane.DotBytes(v75, v82, v73)
-			v84 := *lane.At[uint32](p1 + 384 + 4*l)
-			v85 := lane.Xor(v84, 0x80808080)
-			v86 := *lane.At[uint32](p2 + 32)
-			v87 := lane.DotBytes(v85, v86, v77)
-			v88 := *lane.At[uint32](p3 + 32)
-			v89 := lane.DotBytes(v85, v88, v79)
-			v90 := *lane.At[uint32](p4 + 32)
-			v91 := lane.DotBytes(v85, v90, v81)
-			v92 := *lane.At[uint32](p5 + 32)
-			v93 := lane.DotBytes(v85, v92, v83)
-			v94 := *lane.At[uint32](p1 + 448 + 4*l)
-			v95 := lane.Xor(v94, 0x80808080)
-			v96 := *lane.At[uint32](p2 + 36)
-			v97 := lane.DotBytes(v95, v96, v87)
-			v98 := *lane.At[uint32](p3 + 36)
-			v99 := lane.DotBytes(v95, v98, v89)
-			v100 := *lane.At[uint32](p4 + 36)
-			v101 := lane.DotBytes(v95, v100, v91)
-			v102 := *lane.At[uint32](p5 + 36)
-			v103 := lane.DotBytes(v95, v102, v93)
-			v14[l] = v97
-			v17[l] = v99
-			v20[l] = v101
-			v23[l] = v103
+		p14 := args[11]
+		if p14 != 0 {
+			for l := range lane.Count {
+				v15 := uint32(*lane.At[uint16](p1 + 2*l))
+				v16 := lane.Shl(v15, 0x10)
+				*lane.At[uint32](p2 + 4*l) = v16
+				v17 := uint32(*lane.At[uint16](p1 + 32 + 2*l))
+				v18 := lane.Shl(v17, 0x10)
+				*lane.At[uint32](p2 + 64 + 4*l) = v18
+			}
 		}
-		p1 += 512
-		p2 += 32
-		p3 += 32
-		p4 += 32
-		p5 += 32
-		for l := range lane.Count {
-			v104 := lane.FromHalf(*lane.At[uint16](p1 + 2*l))
-			v105 := lane.ToFloat(v14[l])
-			v106 := lane.FMul(v105, v104)
-			v107 := *lane.At[uint32](p2 - 32)
-			v8[l] = lane.FMA(v106, v107, v8[l])
-			v109 := lane.ToFloat(v17[l])
-			v110 := lane.FMul(v109, v104)
-			v111 := *lane.At[uint32](p3 - 32)
-			v9[l] = lane.FMA(v110, v111, v9[l])
-			v113 := lane.ToFloat(v20[l])
-			v114 := lane.FMul(v113, v104)
-			v115 := *lane.At[uint32](p4 - 32)
-			v10[l] = lane.FMA(v114, v115, v10[l])
-			v117 := lane.ToFloat(v23[l])
-			v118 := lane.FMul(v117, v104)
-			v119 := *lane.At[uint32](p5 - 32)
-			v11[l] = lane.FMA(v118, v119, v11[l])
+		p1 += 64
+		for range args[10] {
+			var v19, v20, v21, v22 lane.Vector
+			for l := range lane.Count {
+				v19[l] = 0x0
+				v20[l] = 0x0
+				v21[l] = 0x0
+				v22[l] = 0x0
+				v23 := *lane.At[uint32](p1 + 4*l)
+				v24 := *lane.At[uint32](p3 + 8)
+				v19[l] = lane.DotBytes(v23, v24, v19[l])
+				v26 := *lane.At[uint32](p4 + 8)
+				v20[l] = lane.DotBytes(v23, v26, v20[l])
+				v28 := *lane.At[uint32](p5 + 8)
+				v21[l] = lane.DotBytes(v23, v28, v21[l])
+				v30 := *lane.At[uint32](p6 + 8)
+				v22[l] = lane.DotBytes(v23, v30, v22[l])
+				v32 := *lane.At[uint32](p1 + 64 + 4*l)
+				v33 := *lane.At[uint32](p3 + 12)
+				v19[l] = lane.DotBytes(v32, v33, v19[l])
+				v35 := *lane.At[uint32](p4 + 12)
+				v20[l] = lane.DotBytes(v32, v35, v20[l])
+				v37 := *lane.At[uint32](p5 + 12)
+				v21[l] = lane.DotBytes(v32, v37, v21[l])
+				v39 := *lane.At[uint32](p6 + 12)
+				v22[l] = lane.DotBytes(v32, v39, v22[l])
+				v41 := *lane.At[uint32](p1 + 128 + 4*l)
+				v42 := *lane.At[uint32](p3 + 16)
+				v19[l] = lane.DotBytes(v41, v42, v19[l])
+				v44 := *lane.At[uint32](p4 + 16)
+				v20[l] = lane.DotBytes(v41, v44, v20[l])
+				v46 := *lane.At[uint32](p5 + 16)
+				v21[l] = lane.DotBytes(v41, v46, v21[l])
+				v48 := *lane.At[uint32](p6 + 16)
+				v22[l] = lane.DotBytes(v41, v48, v22[l])
+				v50 := *lane.At[uint32](p1 + 192 + 4*l)
+				v51 := *lane.At[uint32](p3 + 20)
+				v19[l] = lane.DotBytes(v50, v51, v19[l])
+				v53 := *lane.At[uint32](p4 + 20)
+				v20[l] = lane.DotBytes(v50, v53, v20[l])
+				v55 := *lane.At[uint32](p5 + 20)
+				v21[l] = lane.DotBytes(v50, v55, v21[l])
+				v57 := *lane.At[uint32](p6 + 20)
+				v22[l] = lane.DotBytes(v50, v57, v22[l])
+				v59 := *lane.At[uint32](p1 + 256 + 4*l)
+				v60 := *lane.At[uint32](p3 + 24)
+				v19[l] = lane.DotBytes(v59, v60, v19[l])
+				v62 := *lane.At[uint32](p4 + 24)
+				v20[l] = lane.DotBytes(v59, v62, v20[l])
+				v64 := *lane.At[uint32](p5 + 24)
+				v21[l] = lane.DotBytes(v59, v64, v21[l])
+				v66 := *lane.At[uint32](p6 + 24)
+				v22[l] = lane.DotBytes(v59, v66, v22[l])
+				v68 := *lane.At[uint32](p1 + 320 + 4*l)
+				v69 := *lane.At[uint32](p3 + 28)
+				v19[l] = lane.DotBytes(v68, v69, v19[l])
+				v71 := *lane.At[uint32](p4 + 28)
+				v20[l] = lane.DotBytes(v68, v71, v20[l])
+				v73 := *lane.At[uint32](p5 + 28)
+				v21[l] = lane.DotBytes(v68, v73, v21[l])
+				v75 := *lane.At[uint32](p6 + 28)
+				v22[l] = lane.DotBytes(v68, v75, v22[l])
+				v77 := *lane.At[uint32](p1 + 384 + 4*l)
+				v78 := *lane.At[uint32](p3 + 32)
+				v19[l] = lane.DotBytes(v77, v78, v19[l])
+				v80 := *lane.At[uint32](p4 + 32)
+				v20[l] = lane.DotBytes(v77, v80, v20[l])
+				v82 := *lane.At[uint32](p5 + 32)
+				v21[l] = lane.DotBytes(v77, v82, v21[l])
+				v84 := *lane.At[uint32](p6 + 32)
+				v22[l] = lane.DotBytes(v77, v84, v22[l])
+				v86 := *lane.At[uint32](p1 + 448 + 4*l)
+				v87 := *lane.At[uint32](p3 + 36)
+				v19[l] = lane.DotBytes(v86, v87, v19[l])
+				v89 := *lane.At[uint32](p4 + 36)
+				v20[l] = lane.DotBytes(v86, v89, v20[l])
+				v91 := *lane.At[uint32](p5 + 36)
+				v21[l] = lane.DotBytes(v86, v91, v21[l])
+				v93 := *lane.At[uint32](p6 + 36)
+				v22[l] = lane.DotBytes(v86, v93, v22[l])
+				v95 := lane.ToFloat(v19[l])
+				v96 := *lane.At[uint32](p2 + 4*l)
+				v97 := lane.FMul(v95, v96)
+				v98 := *lane.At[uint32](p3 + 4)
+				v99 := lane.MulPairs(v98, 0x10001)
+				v100 := lane.ToFloat(v99)
+				v101 := *lane.At[uint32](p2 + 64 + 4*l)
+				v102 := lane.FMA(v100, v101, v97)
+				v103 := *lane.At[uint32](p3)
+				v8[l] = lane.FMA(v102, v103, v8[l])
+				v105 := lane.ToFloat(v20[l])
+				v106 := *lane.At[uint32](p2 + 4*l)
+				v107 := lane.FMul(v105, v106)
+				v108 := *lane.At[uint32](p4 + 4)
+				v109 := lane.MulPairs(v108, 0x10001)
+				v110 := lane.ToFloat(v109)
+				v111 := *lane.At[uint32](p2 + 64 + 4*l)
+				v112 := lane.FMA(v110, v111, v107)
+				v113 := *lane.At[uint32](p4)
+				v9[l] = lane.FMA(v112, v113, v9[l])
+				v115 := lane.ToFloat(v21[l])
+				v116 := *lane.At[uint32](p2 + 4*l)
+				v117 := lane.FMul(v115, v116)
+				v118 := *lane.At[uint32](p5 + 4)
+				v119 := lane.MulPairs(v118, 0x10001)
+				v120 := lane.ToFloat(v119)
+				v121 := *lane.At[uint32](p2 + 64 + 4*l)
+				v122 := lane.FMA(v120, v121, v117)
+				v123 := *lane.At[uint32](p5)
+				v10[l] = lane.FMA(v122, v123, v10[l])
+				v125 := lane.ToFloat(v22[l])
+				v126 := *lane.At[uint32](p2 + 4*l)
+				v127 := lane.FMul(v125, v126)
+				v128 := *lane.At[uint32](p6 + 4)
+				v129 := lane.MulPairs(v128, 0x10001)
+				v130 := lane.ToFloat(v129)
+				v131 := *lane.At[uint32](p2 + 64 + 4*l)
+				v132 := lane.FMA(v130, v131, v127)
+				v133 := *lane.At[uint32](p6)
+				v11[l] = lane.FMA(v132, v133, v11[l])
+			}
+			p1 += 512
+			p3 += 40
+			p4 += 40
+			p5 += 40
+			p6 += 40
 		}
-		p1 += 32
-		p2 += 8
-		p3 += 8
-		p4 += 8
-		p5 += 8
 	}
-	p121 := args[4]
-	p122 := p121
+	p135 := args[4]
+	p136 := p135
 	for l := range lane.Count {
-		*lane.At[uint32](p122 + 4*l) = v8[l]
+		*lane.At[uint32](p136 + 4*l) = v8[l]
 	}
-	p122 += args[5]
-	p121 += args[6]
-	p123 := p121
+	p136 += args[5]
+	p135 += args[6]
+	p137 := p135
 	for l := range lane.Count {
-		*lane.At[uint32](p123 + 4*l) = v9[l]
+		*lane.At[uint32](p137 + 4*l) = v9[l]
 	}
-	p123 += args[5]
-	p121 += args[6]
-	p124 := p121
+	p137 += args[5]
+	p135 += args[6]
+	p138 := p135
 	for l := range lane.Count {
-		*lane.At[uint32](p124 + 4*l) = v10[l]
+		*lane.At[uint32](p138 + 4*l) = v10[l]
 	}
-	p124 += args[5]
-	p121 += args[6]
-	p125 := p121
+	p138 += args[5]
+	p135 += args[6]
+	p139 := p135
 	for l := range lane.Count {
-		*lane.At[uint32](p125 + 4*l) = v11[l]
+		*lane.At[uint32](p139 + 4*l) = v11[l]
 	}
-	p125 += args[5]
-	p121 += args[6]
+	p139 += args[5]
+	p135 += args[6]
 }
 
-// go_matmul_q8_0_1x1: multiplies 16 rows of q8_0 by 1 tokens
-func go_matmul_q8_0_1x1(args *lane.Args) {
+// go_matmul_mlx_u8_32_f16_1x1: multiplies 16 rows of mlx_u8_32_f16 by 1 tokens
+func go_matmul_mlx_u8_32_f16_1x1(args *lane.Args) {
 	p1 := args[0]
-	p2 := args[2]
+	p2 := args[8]
+	p3 := args[2]
 	var v5 lane.Vector
 	for l := range lane.Count {
 		v5[l] = 0x0
 	}
 	for range args[7] {
-		var v8 lane.Vector
 		for l := range lane.Count {
-			v6 := *lane.At[uint32](p2 + 4)
-			v7 := lane.MulPairs(v6, 0xff80ff80)
-			v8[l] = v7
+			v6 := lane.FromHalf(*lane.At[uint16](p1 + 2*l))
+			*lane.At[uint32](p2 + 4*l) = v6
+			v7 := lane.FromHalf(*lane.At[uint16](p1 + 32 + 2*l))
+			*lane.At[uint32](p2 + 64 + 4*l) = v7
 		}
-		for l := range lane.Count {
-			v9 := *lane.At[uint32](p1 + 4*l)
-			v10 := lane.Xor(v9, 0x80808080)
-			v11 := *lane.At[uint32](p2 + 8)
-			v12 := lane.DotBytes(v10, v11, v8[l])
-			v13 := *lane.At[uint32](p1 + 64 + 4*l)
-			v14 := lane.Xor(v13, 0x80808080)
-			v15 := *lane.At[uint32](p2 + 12)
-			v16 := lane.DotBytes(v14, v15, v12)
-			v17 := *lane.At[uint32](p1 + 128 + 4*l)
-			v18 := lane.Xor(v17, 0x80808080)
-			v19 := *lane.At[uint32](p2 + 16)
-			v20 := lane.DotBytes(v18, v19, v16)
-			v21 := *lane.At[uint32](p1 + 192 + 4*l)
-			v22 := lane.Xor(v21, 0x80808080)
-			v23 := *lane.At[uint32](p2 + 20)
-			v24 := lane.DotBytes(v22, v23, v20)
-			v25 := *lane.At[uint32](p1 + 256 + 4*l)
-			v26 := lane.Xor(v25, 0x80808080)
-			v27 := *lane.At[uint32](p2 + 24)
-			v28 := lane.DotBytes(v26, v27, v24)
-			v29 := *lane.At[uint32](p1 + 320 + 4*l)
-			v30 := lane.Xor(v29, 0x80808080)
-			v31 := *lane.At[uint32](p2 + 28)
-			v32 := lane.DotBytes(v30, v31, v28)
-			v33 := *lane.At[uint32](p1 + 384 + 4*l)
-			v34 := lane.Xor(v33, 0x80808080)
-			v35 := *lane.At[uint32](p2 + 32)
-			v36 := lane.DotBytes(v34, v35, v32)
-			v37 := *lane.At[uint32](p1 + 448 + 4*l)
-			v38 := lane.Xor(v37, 0x80808080)
-			v39 := *lane.At[uint32](p2 + 36)
-			v8[l] = lane.DotBytes(v38, v39, v36)
+		p8 := args[11]
+		if p8 != 0 {
+			for l := range lane.Count {
+				v9 := uint32(*lane.At[uint16](p1 + 2*l))
+				v10 := lane.Shl(v9, 0x10)
+				*lane.At[uint32](p2 + 4*l) = v10
+				v11 := uint32(*lane.At[uint16](p1 + 32 + 2*l))
+				v12 := lane.Shl(v11, 0x10)
+				*lane.At[uint32](p2 + 64 + 4*l) = v12
+			}
 		}
-		p1 += 512
-		p2 += 32
+		p1 += 64
+		for range args[10] {
+			var v13 lane.Vector
+			for l := range lane.Count {
+				v13[l] = 0x0
+				v14 := *lane.At[uint32](p1 + 4*l)
+				v15 := *lane.At[uint32](p3 + 8)
+				v13[l] = lane.DotBytes(v14, v15, v13[l])
+				v17 := *lane.At[uint32](p1 + 64 + 4*l)
+				v18 := *lane.At[uint32](p3 + 12)
+				v13[l] = lane.DotBytes(v17, v18, v13[l])
+				v20 := *lane.At[uint32](p1 + 128 + 4*l)
+				v21 := *lane.At[uint32](p3 + 16)
+				v13[l] = lane.DotBytes(v20, v21, v13[l])
+				v23 := *lane.At[uint32](p1 + 192 + 4*l)
+				v24 := *lane.At[uint32](p3 + 20)
+				v13[l] = lane.DotBytes(v23, v24, v13[l])
+				v26 := *lane.At[uint32](p1 + 256 + 4*l)
+				v27 := *lane.At[uint32](p3 + 24)
+				v13[l] = lane.DotBytes(v26, v27, v13[l])
+				v29 := *lane.At[uint32](p1 + 320 + 4*l)
+				v30 := *lane.At[uint32](p3 + 28)
+				v13[l] = lane.DotBytes(v29, v30, v13[l])
+				v32 := *lane.At[uint32](p1 + 384 + 4*l)
+				v33 := *lane.At[uint32](p3 + 32)
+				v13[l] = lane.DotBytes(v32, v33, v13[l])
+				v35 := *lane.At[uint32](p1 + 448 + 4*l)
+				v36 := *lane.At[uint32](p3 + 36)
+				v13[l] = lane.DotBytes(v35, v36, v13[l])
+				v38 := lane.ToFloat(v13[l])
+				v39 := *lane.At[uint32](p2 + 4*l)
+				v40 := lane.FMul(v38, v39)
+				v41 := *lane.At[uint32](p3 + 4)
+				v42 := lane.MulPairs(v41, 0x10001)
+				v43 := lane.ToFloat(v42)
+				v44 := *lane.At[uint32](p2 + 64 + 4*l)
+				v45 := lane.FMA(v43, v44, v40)
+				v46 := *lane.At[uint32](p3)
+				v5[l] = lane.FMA(v45, v46, v5[l])
+			}
+			p1 += 512
+			p3 += 40
+		}
+	}
+	p48 := args[4]
+	p49 := p48
+	for l := range lane.Count {
+		*lane.At[uint32](p49 + 4*l) = v5[l]
+	}
+	p49 += args[5]
+	p48 += args[6]
+}
+
+// go_matmul_mxfp4_1x4: multiplies 16 rows of mxfp4 by 4 tokens
+func go_matmul_mxfp4_1x4(args *lane.Args) {
+	p1 := args[0]
+	p2 := args[8]
+	p3 := args[2]
+	p4 := p3
+	p4 += args[3]
+	p5 := p4
+	p5 += args[3]
+	p6 := p5
+	p6 += args[3]
+	var v8, v10, v11, v12, v13 lane.Vector
+	for l := range lane.Count {
+		v8[l] = 0xf0f0f0f
+		v10[l] = 0x0
+		v11[l] = 0x0
+		v12[l] = 0x0
+		v13[l] = 0x0
+	}
+	for range args[7] {
 		for l := range lane.Count {
-			v41 := lane.FromHalf(*lane.At[uint16](p1 + 2*l))
-			v42 := lane.ToFloat(v8[l])
-			v43 := lane.FMul(v42, v41)
-			v44 := *lane.At[uint32](p2 - 32)
-			v5[l] = lane.FMA(v43, v44, v5[l])
+			v14 := uint32(*lane.At[uint8](p1 + l))
+			v15 := lane.Shl(v14, 0x17)
+			v16 := lane.FMax(v15, 0x400000)
+			v17 := lane.FMul(v16, 0x3f000000)
+			*lane.At[uint32](p2 + 4*l) = v17
+		}
+		p1 += 16
+		var v20, v23, v26, v29 lane.Vector
+		for l := range lane.Count {
+			v18 := *lane.At[uint32](p3 + 4)
+			v19 := lane.MulPairs(v18, 0xfff4fff4)
+			v20[l] = v19
+			v21 := *lane.At[uint32](p4 + 4)
+			v22 := lane.MulPairs(v21, 0xfff4fff4)
+			v23[l] = v22
+			v24 := *lane.At[uint32](p5 + 4)
+			v25 := lane.MulPairs(v24, 0xfff4fff4)
+			v26[l] = v25
+			v27 := *lane.At[uint32](p6 + 4)
+			v28 := lane.MulPairs(v27, 0xfff4fff4)
+			v29[l] = v28
+			v30 := *lane.At[uint32](p1 + 4*l)
+			v31 := lane.And(v30, v8[l])
+			v32 := lane.LookupBytes(table_2c66887fd897, v31)
+			v33 := *lane.At[uint32](p3 + 8)
+			v20[l] = lane.DotBytes(v32, v33, v20[l])
+			v35 := *lane.At[uint32](p4 + 8)
+			v23[l] = lane.DotBytes(v32, v35, v23[l])
+			v37 := *lane.At[uint32](p5 + 8)
+			v26[l] = lane.DotBytes(v32, v37, v26[l])
+			v39 := *lane.At[uint32](p6 + 8)
+			v29[l] = lane.DotBytes(v32, v39, v29[l])
+			v41 := lane.Shr(v30, 0x4)
+			v42 := lane.And(v41, v8[l])
+			v43 := lane.LookupBytes(table_2c66887fd897, v42)
+			v44 := *lane.At[uint32](p3 + 12)
+			v20[l] = lane.DotBytes(v43, v44, v20[l])
+			v46 := *lane.At[uint32](p4 + 12)
+			v23[l] = lane.DotBytes(v43, v46, v23[l])
+			v48 := *lane.At[uint32](p5 + 12)
+			v26[l] = lane.DotBytes(v43, v48, v26[l])
+			v50 := *lane.At[uint32](p6 + 12)
+			v29[l] = lane.DotBytes(v43, v50, v29[l])
+			v52 := *lane.At[uint32](p1 + 64 + 4*l)
+			v53 := lane.And(v52, v8[l])
+			v54 := lane.LookupBytes(table_2c66887fd897, v53)
+			v55 := *lane.At[uint32](p3 + 16)
+			v20[l] = lane.DotBytes(v54, v55, v20[l])
+			v57 := *lane.At[uint32](p4 + 16)
+			v23[l] = lane.DotBytes(v54, v57, v23[l])
+			v59 := *lane.At[uint32](p5 + 16)
+			v26[l] = lane.DotBytes(v54, v59, v26[l])
+			v61 := *lane.At[uint32](p6 + 16)
+			v29[l] = lane.DotBytes(v54, v61, v29[l])
+			v63 := lane.Shr(v52, 0x4)
+			v64 := lane.And(v63, v8[l])
+			v65 := lane.LookupBytes(table_2c66887fd897, v64)
+			v66 := *lane.At[uint32](p3 + 20)
+			v20[l] = lane.DotBytes(v65, v66, v20[l])
+			v68 := *lane.At[uint32](p4 + 20)
+			v23[l] = lane.DotBytes(v65, v68, v23[l])
+			v70 := *lane.At[uint32](p5 + 20)
+			v26[l] = lane.DotBytes(v65, v70, v26[l])
+			v72 := *lane.At[uint32](p6 + 20)
+			v29[l] = lane.DotBytes(v65, v72, v29[l])
+			v74 := *lane.At[uint32](p1 + 128 + 4*l)
+			v75 := lane.And(v74, v8[l])
+			v76 := lane.LookupBytes(table_2c66887fd897, v75)
+			v77 := *lane.At[uint32](p3 + 24)
+			v20[l] = lane.DotBytes(v76, v77, v20[l])
+			v79 := *lane.At[uint32](p4 + 24)
+			v23[l] = lane.DotBytes(v76, v79, v23[l])
+			v81 := *lane.At[uint32](p5 + 24)
+			v26[l] = lane.DotBytes(v76, v81, v26[l])
+			v83 := *lane.At[uint32](p6 + 24)
+			v29[l] = lane.DotBytes(v76, v83, v29[l])
+			v85 := lane.Shr(v74, 0x4)
+			v86 := lane.And(v85, v8[l])
+			v87 := lane.LookupBytes(table_2c66887fd897, v86)
+			v88 := *lane.At[uint32](p3 + 28)
+			v20[l] = lane.DotBytes(v87, v88, v20[l])
+			v90 := *lane.At[uint32](p4 + 28)
+			v23[l] = lane.DotBytes(v87, v90, v23[l])
+			v92 := *lane.At[uint32](p5 + 28)
+			v26[l] = lane.DotBytes(v87, v92, v26[l])
+			v94 := *lane.At[uint32](p6 + 28)
+			v29[l] = lane.DotBytes(v87, v94, v29[l])
+			v96 := *lane.At[uint32](p1 + 192 + 4*l)
+			v97 := lane.And(v96, v8[l])
+			v98 := lane.LookupBytes(table_2c66887fd897, v97)
+			v99 := *lane.At[uint32](p3 + 32)
+			v20[l] = lane.DotBytes(v98, v99, v20[l])
+			v101 := *lane.At[uint32](p4 + 32)
+			v23[l] = lane.DotBytes(v98, v101, v23[l])
+			v103 := *lane.At[uint32](p5 + 32)
+			v26[l] = lane.DotBytes(v98, v103, v26[l])
+			v105 := *lane.At[uint32](p6 + 32)
+			v29[l] = lane.DotBytes(v98, v105, v29[l])
+			v107 := lane.Shr(v96, 0x4)
+			v108 := lane.And(v107, v8[l])
+			v109 := lane.LookupBytes(table_2c66887fd897, v108)
+			v110 := *lane.At[uint32](p3 + 36)
+			v20[l] = lane.DotBytes(v109, v110, v20[l])
+			v112 := *lane.At[uint32](p4 + 36)
+			v23[l] = lane.DotBytes(v109, v112, v23[l])
+			v114 := *lane.At[uint32](p5 + 36)
+			v26[l] = lane.DotBytes(v109, v114, v26[l])
+			v116 := *lane.At[uint32](p6 + 36)
+			v29[l] = lane.DotBytes(v109, v116, v29[l])
+			v118 := lane.ToFloat(v20[l])
+			v119 := *lane.At[uint32](p2 + 4*l)
+			v120 := lane.FMul(v118, v119)
+			v121 := *lane.At[uint32](p3)
+			v10[l] = lane.FMA(v120, v121, v10[l])
+			v123 := lane.ToFloat(v23[l])
+			v124 := *lane.At[uint32](p2 + 4*l)
+			v125 := lane.FMul(v123, v124)
+			v126 := *lane.At[uint32](p4)
+			v11[l] = lane.FMA(v125, v126, v11[l])
+			v128 := lane.ToFloat(v26[l])
+			v129 := *lane.At[uint32](p2 + 4*l)
+			v130 := lane.FMul(v128, v129)
+			v131 := *lane.At[uint32](p5)
+			v12[l] = lane.FMA(v130, v131, v12[l])
+			v133 := lane.ToFloat(v29[l])
+			v134 := *lane.At[uint32](p2 + 4*l)
+			v135 := lane.FMul(v133, v134)
+			v136 := *lane.At[uint32](p6)
+			v13[l] = lane.FMA(v135, v136, v13[l])
+		}
+		p1 += 256
+		p3 += 40
+		p4 += 40
+		p5 += 40
+		p6 += 40
+	}
+	p138 := args[4]
+	p139 := p138
+	for l := range lane.Count {
+		*lane.At[uint32](p139 + 4*l) = v10[l]
+	}
+	p139 += args[5]
+	p138 += args[6]
+	p140 := p138
+	for l := range lane.Count {
+		*lane.At[uint32](p140 + 4*l) = v11[l]
+	}
+	p140 += args[5]
+	p138 += args[6]
+	p141 := p138
+	for l := range lane.Count {
+		*lane.At[uint32](p141 + 4*l) = v12[l]
+	}
+	p141 += args[5]
+	p138 += args[6]
+	p142 := p138
+	for l := range lane.Count {
+		*lane.At[uint32](p142 + 4*l) = v13[l]
+	}
+	p142 += args[5]
+	p138 += args[6]
+}
+
+// go_matmul_mxfp4_1x1: multiplies 16 rows of mxfp4 by 1 tokens
+func go_matmul_mxfp4_1x1(args *lane.Args) {
+	p1 := args[0]
+	p2 := args[8]
+	p3 := args[2]
+	var v5, v7 lane.Vector
+	for l := range lane.Count {
+		v5[l] = 0xf0f0f0f
+		v7[l] = 0x0
+	}
+	for range args[7] {
+		for l := range lane.Count {
+			v8 := uint32(*lane.At[uint8](p1 + l))
+			v9 := lane.Shl(v8, 0x17)
+			v10 := lane.FMax(v9, 0x400000)
+			v11 := lane.FMul(v10, 0x3f000000)
+			*lane.At[uint32](p2 + 4*l) = v11
+		}
+		p1 += 16
+		var v14 lane.Vector
+		for l := range lane.Count {
+			v12 := *lane.At[uint32](p3 + 4)
+			v13 := lane.MulPairs(v12, 0xfff4fff4)
+			v14[l] = v13
+			v15 := *lane.At[uint32](p1 + 4*l)
+			v16 := lane.And(v15, v5[l])
+			v17 := lane.LookupBytes(table_2c66887fd897, v16)
+			v18 := *lane.At[uint32](p3 + 8)
+			v14[l] = lane.DotBytes(v17, v18, v14[l])
+			v20 := lane.Shr(v15, 0x4)
+			v21 := lane.And(v20, v5[l])
+			v22 := lane.LookupBytes(table_2c66887fd897, v21)
+			v23 := *lane.At[uint32](p3 + 12)
+			v14[l] = lane.DotBytes(v22, v23, v14[l])
+			v25 := *lane.At[uint32](p1 + 64 + 4*l)
+			v26 := lane.And(v25, v5[l])
+			v27 := lane.LookupBytes(table_2c66887fd897, v26)
+			v28 := *lane.At[uint32](p3 + 16)
+			v14[l] = lane.DotBytes(v27, v28, v14[l])
+			v30 := lane.Shr(v25, 0x4)
+			v31 := lane.And(v30, v5[l])
+			v32 := lane.LookupBytes(table_2c66887fd897, v31)
+			v33 := *lane.At[uint32](p3 + 20)
+			v14[l] = lane.DotBytes(v32, v33, v14[l])
+			v35 := *lane.At[uint32](p1 + 128 + 4*l)
+			v36 := lane.And(v35, v5[l])
+			v37 := lane.LookupBytes(table_2c66887fd897, v36)
+			v38 := *lane.At[uint32](p3 + 24)
+			v14[l] = lane.DotBytes(v37, v38, v14[l])
+			v40 := lane.Shr(v35, 0x4)
+			v41 := lane.And(v40, v5[l])
+			v42 := lane.LookupBytes(table_2c66887fd897, v41)
+			v43 := *lane.At[uint32](p3 + 28)
+			v14[l] = lane.DotBytes(v42, v43, v14[l])
+			v45 := *lane.At[uint32](p1 + 192 + 4*l)
+			v46 := lane.And(v45, v5[l])
+			v47 := lane.LookupBytes(table_2c66887fd897, v46)
+			v48 := *lane.At[uint32](p3 + 32)
+			v14[l] = lane.DotBytes(v47, v48, v14[l])
+			v50 := lane.Shr(v45, 0x4)
+			v51 := lane.And(v50, v5[l])
+			v52 := lane.LookupBytes(table_2c66887fd897, v51)
+			v53 := *lane.At[uint32](p3 + 36)
+			v14[l] = lane.DotBytes(v52, v53, v14[l])
+			v55 := lane.ToFloat(v14[l])
+			v56 := *lane.At[uint32](p2 + 4*l)
+			v57 := lane.FMul(v55, v56)
+			v58 := *lane.At[uint32](p3)
+			v7[l] = lane.FMA(v57, v58, v7[l])
+		}
+		p1 += 256
+		p3 += 40
+	}
+	p60 := args[4]
+	p61 := p60
+	for l := range lane.Count {
+		*lane.At[uint32](p61 + 4*l) = v7[l]
+	}
+	p61 += args[5]
+	p60 += args[6]
+}
+
+// go_matmul_nvfp4_1x4: multiplies 16 rows of nvfp4 by 4 tokens
+func go_matmul_nvfp4_1x4(args *lane.Args) {
+	p1 := args[0]
+	p2 := args[8]
+	p3 := args[2]
+	p4 := p3
+	p4 += args[3]
+	p5 := p4
+	p5 += args[3]
+	p6 := p5
+	p6 += args[3]
+	var v8, v10, v11, v12, v13 lane.Vector
+	for l := range lane.Count {
+		v8[l] = 0xf0f0f0f
+		v10[l] = 0x0
+		v11[l] = 0x0
+		v12[l] = 0x0
+		v13[l] = 0x0
+	}
+	for range args[7] {
+		for l := range lane.Count {
+			v14 := uint32(*lane.At[uint8](p1 + l))
+			v15 := lane.Shl(v14, 0x14)
+			v16 := lane.And(v15, 0x7f00000)
+			v17 := lane.Add(v16, 0x3c000000)
+			v18 := lane.FAdd(v17, v17)
+			v19 := lane.FSub(v18, 0x3c800000)
+			v20 := lane.FMin(v17, v19)
+			v21 := lane.IfLess(v20, 0x43f00000, v20, 0x0)
+			v22 := lane.FMul(v21, 0x3f000000)
+			*lane.At[uint32](p2 + 4*l) = v22
+			v23 := uint32(*lane.At[uint8](p1 + 16 + l))
+			v24 := lane.Shl(v23, 0x14)
+			v25 := lane.And(v24, 0x7f00000)
+			v26 := lane.Add(v25, 0x3c000000)
+			v27 := lane.FAdd(v26, v26)
+			v28 := lane.FSub(v27, 0x3c800000)
+			v29 := lane.FMin(v26, v28)
+			v30 := lane.IfLess(v29, 0x43f00000, v29, 0x0)
+			v31 := lane.FMul(v30, 0x3f000000)
+			*lane.At[uint32](p2 + 64 + 4*l) = v31
+			v32 := uint32(*lane.At[uint8](p1 + 32 + l))
+			v33 := lane.Shl(v32, 0x14)
+			v34 := lane.And(v33, 0x7f00000)
+			v35 := lane.Add(v34, 0x3c000000)
+			v36 := lane.FAdd(v35, v35)
+			v37 := lane.FSub(v36, 0x3c800000)
+			v38 := lane.FMin(v35, v37)
+			v39 := lane.IfLess(v38, 0x43f00000, v38, 0x0)
+			v40 := lane.FMul(v39, 0x3f000000)
+			*lane.At[uint32](p2 + 128 + 4*l) = v40
+			v41 := uint32(*lane.At[uint8](p1 + 48 + l))
+			v42 := lane.Shl(v41, 0x14)
+			v43 := lane.And(v42, 0x7f00000)
+			v44 := lane.Add(v43, 0x3c000000)
+			v45 := lane.FAdd(v44, v44)
+			v46 := lane.FSub(v45, 0x3c800000)
+			v47 := lane.FMin(v44, v46)
+			v48 := lane.IfLess(v47, 0x43f00000, v47, 0x0)
+			v49 := lane.FMul(v48, 0x3f000000)
+			*lane.At[uint32](p2 + 192 + 4*l) = v49
+		}
+		p1 += 64
+		p50 := p2 + 0
+		p51 := p50
+		for range 2 {
+			var v54, v57, v60, v63, v130, v133, v136, v139 lane.Vector
+			for l := range lane.Count {
+				v52 := *lane.At[uint32](p3 + 4)
+				v53 := lane.MulPairs(v52, 0xfff4)
+				v54[l] = v53
+				v55 := *lane.At[uint32](p4 + 4)
+				v56 := lane.MulPairs(v55, 0xfff4)
+				v57[l] = v56
+				v58 := *lane.At[uint32](p5 + 4)
+				v59 := lane.MulPairs(v58, 0xfff4)
+				v60[l] = v59
+				v61 := *lane.At[uint32](p6 + 4)
+				v62 := lane.MulPairs(v61, 0xfff4)
+				v63[l] = v62
+				v64 := *lane.At[uint32](p1 + 4*l)
+				v65 := lane.And(v64, v8[l])
+				v66 := lane.LookupBytes(table_2c66887fd897, v65)
+				v67 := *lane.At[uint32](p3 + 8)
+				v54[l] = lane.DotBytes(v66, v67, v54[l])
+				v69 := *lane.At[uint32](p4 + 8)
+				v57[l] = lane.DotBytes(v66, v69, v57[l])
+				v71 := *lane.At[uint32](p5 + 8)
+				v60[l] = lane.DotBytes(v66, v71, v60[l])
+				v73 := *lane.At[uint32](p6 + 8)
+				v63[l] = lane.DotBytes(v66, v73, v63[l])
+				v75 := lane.Shr(v64, 0x4)
+				v76 := lane.And(v75, v8[l])
+				v77 := lane.LookupBytes(table_2c66887fd897, v76)
+				v78 := *lane.At[uint32](p3 + 12)
+				v54[l] = lane.DotBytes(v77, v78, v54[l])
+				v80 := *lane.At[uint32](p4 + 12)
+				v57[l] = lane.DotBytes(v77, v80, v57[l])
+				v82 := *lane.At[uint32](p5 + 12)
+				v60[l] = lane.DotBytes(v77, v82, v60[l])
+				v84 := *lane.At[uint32](p6 + 12)
+				v63[l] = lane.DotBytes(v77, v84, v63[l])
+				v86 := *lane.At[uint32](p1 + 64 + 4*l)
+				v87 := lane.And(v86, v8[l])
+				v88 := lane.LookupBytes(table_2c66887fd897, v87)
+				v89 := *lane.At[uint32](p3 + 16)
+				v54[l] = lane.DotBytes(v88, v89, v54[l])
+				v91 := *lane.At[uint32](p4 + 16)
+				v57[l] = lane.DotBytes(v88, v91, v57[l])
+				v93 := *lane.At[uint32](p5 + 16)
+				v60[l] = lane.DotBytes(v88, v93, v60[l])
+				v95 := *lane.At[uint32](p6 + 16)
+				v63[l] = lane.DotBytes(v88, v95, v63[l])
+				v97 := lane.Shr(v86, 0x4)
+				v98 := lane.And(v97, v8[l])
+				v99 := lane.LookupBytes(table_2c66887fd897, v98)
+				v100 := *lane.At[uint32](p3 + 20)
+				v54[l] = lane.DotBytes(v99, v100, v54[l])
+				v102 := *lane.At[uint32](p4 + 20)
+				v57[l] = lane.DotBytes(v99, v102, v57[l])
+				v104 := *lane.At[uint32](p5 + 20)
+				v60[l] = lane.DotBytes(v99, v104, v60[l])
+				v106 := *lane.At[uint32](p6 + 20)
+				v63[l] = lane.DotBytes(v99, v106, v63[l])
+				v108 := lane.ToFloat(v54[l])
+				v109 := *lane.At[uint32](p51 + 4*l)
+				v110 := lane.FMul(v108, v109)
+				v111 := *lane.At[uint32](p3)
+				v10[l] = lane.FMA(v110, v111, v10[l])
+				v113 := lane.ToFloat(v57[l])
+				v114 := *lane.At[uint32](p51 + 4*l)
+				v115 := lane.FMul(v113, v114)
+				v116 := *lane.At[uint32](p4)
+				v11[l] = lane.FMA(v115, v116, v11[l])
+				v118 := lane.ToFloat(v60[l])
+				v119 := *lane.At[uint32](p51 + 4*l)
+				v120 := lane.FMul(v118, v119)
+				v121 := *lane.At[uint32](p5)
+				v12[l] = lane.FMA(v120, v121, v12[l])
+				v123 := lane.ToFloat(v63[l])
+				v124 := *lane.At[uint32](p51 + 4*l)
+				v125 := lane.FMul(v123, v124)
+				v126 := *lane.At[uint32](p6)
+				v13[l] = lane.FMA(v125, v126, v13[l])
+				v128 := *lane.At[uint32](p3 + 4)
+				v129 := lane.MulPairs(v128, 0xfff40000)
+				v130[l] = v129
+				v131 := *lane.At[uint32](p4 + 4)
+				v132 := lane.MulPairs(v131, 0xfff40000)
+				v133[l] = v132
+				v134 := *lane.At[uint32](p5 + 4)
+				v135 := lane.MulPairs(v134, 0xfff40000)
+				v136[l] = v135
+				v137 := *lane.At[uint32](p6 + 4)
+				v138 := lane.MulPairs(v137, 0xfff40000)
+				v139[l] = v138
+				v140 := *lane.At[uint32](p1 + 128 + 4*l)
+				v141 := lane.And(v140, v8[l])
+				v142 := lane.LookupBytes(table_2c66887fd897, v141)
+				v143 := *lane.At[uint32](p3 + 24)
+				v130[l] = lane.DotBytes(v142, v143, v130[l])
+				v145 := *lane.At[uint32](p4 + 24)
+				v133[l] = lane.DotBytes(v142, v145, v133[l])
+				v147 := *lane.At[uint32](p5 + 24)
+				v136[l] = lane.DotBytes(v142, v147, v136[l])
+				v149 := *lane.At[uint32](p6 + 24)
+				v139[l] = lane.DotBytes(v142, v149, v139[l])
+				v151 := lane.Shr(v140, 0x4)
+				v152 := lane.And(v151, v8[l])
+				v153 := lane.LookupBytes(table_2c66887fd897, v152)
+				v154 := *lane.At[uint32](p3 + 28)
+				v130[l] = lane.DotBytes(v153, v154, v130[l])
+				v156 := *lane.At[uint32](p4 + 28)
+				v133[l] = lane.DotBytes(v153, v156, v133[l])
+				v158 := *lane.At[uint32](p5 + 28)
+				v136[l] = lane.DotBytes(v153, v158, v136[l])
+				v160 := *lane.At[uint32](p6 + 28)
+				v139[l] = lane.DotBytes(v153, v160, v139[l])
+				v162 := *lane.At[uint32](p1 + 192 + 4*l)
+				v163 := lane.And(v162, v8[l])
+				v164 := lane.LookupBytes(table_2c66887fd897, v163)
+				v165 := *lane.At[uint32](p3 + 32)
+				v130[l] = lane.DotBytes(v164, v165, v130[l])
+				v167 := *lane.At[uint32](p4 + 32)
+				v133[l] = lane.DotBytes(v164, v167, v133[l])
+				v169 := *lane.At[uint32](p5 + 32)
+				v136[l] = lane.DotBytes(v164, v169, v136[l])
+				v171 := *lane.At[uint32](p6 + 32)
+				v139[l] = lane.DotBytes(v164, v171, v139[l])
+				v173 := lane.Shr(v162, 0x4)
+				v174 := lane.And(v173, v8[l])
+				v175 := lane.LookupBytes(table_2c66887fd897, v174)
+				v176 := *lane.At[uint32](p3 + 36)
+				v130[l] = lane.DotBytes(v175, v176, v130[l])
+				v178 := *lane.At[uint32](p4 + 36)
+				v133[l] = lane.DotBytes(v175, v178, v133[l])
+				v180 := *lane.At[uint32](p5 + 36)
+				v136[l] = lane.DotBytes(v175, v180, v136[l])
+				v182 := *lane.At[uint32](p6 + 36)
+				v139[l] = lane.DotBytes(v175, v182, v139[l])
+				v184 := lane.ToFloat(v130[l])
+				v185 := *lane.At[uint32](p51 + 64 + 4*l)
+				v186 := lane.FMul(v184, v185)
+				v187 := *lane.At[uint32](p3)
+				v10[l] = lane.FMA(v186, v187, v10[l])
+				v189 := lane.ToFloat(v133[l])
+				v190 := *lane.At[uint32](p51 + 64 + 4*l)
+				v191 := lane.FMul(v189, v190)
+				v192 := *lane.At[uint32](p4)
+				v11[l] = lane.FMA(v191, v192, v11[l])
+				v194 := lane.ToFloat(v136[l])
+				v195 := *lane.At[uint32](p51 + 64 + 4*l)
+				v196 := lane.FMul(v194, v195)
+				v197 := *lane.At[uint32](p5)
+				v12[l] = lane.FMA(v196, v197, v12[l])
+				v199 := lane.ToFloat(v139[l])
+				v200 := *lane.At[uint32](p51 + 64 + 4*l)
+				v201 := lane.FMul(v199, v200)
+				v202 := *lane.At[uint32](p6)
+				v13[l] = lane.FMA(v201, v202, v13[l])
+			}
+			p1 += 256
+			p51 += 128
+			p3 += 40
+			p4 += 40
+			p5 += 40
+			p6 += 40
+		}
+	}
+	p204 := args[4]
+	p205 := p204
+	for l := range lane.Count {
+		*lane.At[uint32](p205 + 4*l) = v10[l]
+	}
+	p205 += args[5]
+	p204 += args[6]
+	p206 := p204
+	for l := range lane.Count {
+		*lane.At[uint32](p206 + 4*l) = v11[l]
+	}
+	p206 += args[5]
+	p204 += args[6]
+	p207 := p204
+	for l := range lane.Count {
+		*lane.At[uint32](p207 + 4*l) = v12[l]
+	}
+	p207 += args[5]
+	p204 += args[6]
+	p208 := p204
+	for l := range lane.Count {
+		*lane.At[uint32](p208 + 4*l) = v13[l]
+	}
+	p208 += args[5]
+	p204 += args[6]
+}
+
+// go_matmul_nvfp4_1x1: multiplies 16 rows of nvfp4 by 1 tokens
+func go_matmul_nvfp4_1x1(args *lane.Args) {
+	p1 := args[0]
+	p2 := args[8]
+	p3 := args[2]
+	var v5, v7 lane.Vector
+	for l := range lane.Count {
+		v5[l] = 0xf0f0f0f
+		v7[l] = 0x0
+	}
+	for range args[7] {
+		for l := range lane.Count {
+			v8 := uint32(*lane.At[uint8](p1 + l))
+			v9 := lane.Shl(v8, 0x14)
+			v10 := lane.And(v9, 0x7f00000)
+			v11 := lane.Add(v10, 0x3c000000)
+			v12 := lane.FAdd(v11, v11)
+			v13 := lane.FSub(v12, 0x3c800000)
+			v14 := lane.FMin(v11, v13)
+			v15 := lane.IfLess(v14, 0x43f00000, v14, 0x0)
+			v16 := lane.FMul(v15, 0x3f000000)
+			*lane.At[uint32](p2 + 4*l) = v16
+			v17 := uint32(*lane.At[uint8](p1 + 16 + l))
+			v18 := lane.Shl(v17, 0x14)
+			v19 := lane.And(v18, 0x7f00000)
+			v20 := lane.Add(v19, 0x3c000000)
+			v21 := lane.FAdd(v20, v20)
+			v22 := lane.FSub(v21, 0x3c800000)
+			v23 := lane.FMin(v20, v22)
+			v24 := lane.IfLess(v23, 0x43f00000, v23, 0x0)
+			v25 := lane.FMul(v24, 0x3f000000)
+			*lane.At[uint32](p2 + 64 + 4*l) = v25
+			v26 := uint32(*lane.At[uint8](p1 + 32 + l))
+			v27 := lane.Shl(v26, 0x14)
+			v28 := lane.And(v27, 0x7f00000)
+			v29 := lane.Add(v28, 0x3c000000)
+			v30 := lane.FAdd(v29, v29)
+			v31 := lane.FSub(v30, 0x3c800000)
+			v32 := lane.FMin(v29, v31)
+			v33 := lane.IfLess(v32, 0x43f00000, v32, 0x0)
+			v34 := lane.FMul(v33, 0x3f000000)
+			*lane.At[uint32](p2 + 128 + 4*l) = v34
+			v35 := uint32(*lane.At[uint8](p1 + 48 + l))
+			v36 := lane.Shl(v35, 0x14)
+			v37 := lane.And(v36, 0x7f00000)
+			v38 := lane.Add(v37, 0x3c000000)
+			v39 := lane.FAdd(v38, v38)
+			v40 := lane.FSub(v39, 0x3c800000)
+			v41 := lane.FMin(v38, v40)
+			v42 := lane.IfLess(v41, 0x43f00000, v41, 0x0)
+			v43 := lane.FMul(v42, 0x3f000000)
+			*lane.At[uint32](p2 + 192 + 4*l) = v43
+		}
+		p1 += 64
+		p44 := p2 + 0
+		p45 := p44
+		for range 2 {
+			var v48, v76 lane.Vector
+			for l := range lane.Count {
+				v46 := *lane.At[uint32](p3 + 4)
+				v47 := lane.MulPairs(v46, 0xfff4)
+				v48[l] = v47
+				v49 := *lane.At[uint32](p1 + 4*l)
+				v50 := lane.And(v49, v5[l])
+				v51 := lane.LookupBytes(table_2c66887fd897, v50)
+				v52 := *lane.At[uint32](p3 + 8)
+				v48[l] = lane.DotBytes(v51, v52, v48[l])
+				v54 := lane.Shr(v49, 0x4)
+				v55 := lane.And(v54, v5[l])
+				v56 := lane.LookupBytes(table_2c66887fd897, v55)
+				v57 := *lane.At[uint32](p3 + 12)
+				v48[l] = lane.DotBytes(v56, v57, v48[l])
+				v59 := *lane.At[uint32](p1 + 64 + 4*l)
+				v60 := lane.And(v59, v5[l])
+				v61 := lane.LookupBytes(table_2c66887fd897, v60)
+				v62 := *lane.At[uint32](p3 + 16)
+				v48[l] = lane.DotBytes(v61, v62, v48[l])
+				v64 := lane.Shr(v59, 0x4)
+				v65 := lane.And(v64, v5[l])
+				v66 := lane.LookupBytes(table_2c66887fd897, v65)
+				v67 := *lane.At[uint32](p3 + 20)
+				v48[l] = lane.DotBytes(v66, v67, v48[l])
+				v69 := lane.ToFloat(v48[l])
+				v70 := *lane.At[uint32](p45 + 4*l)
+				v71 := lane.FMul(v69, v70)
+				v72 := *lane.At[uint32](p3)
+				v7[l] = lane.FMA(v71, v72, v7[l])
+				v74 := *lane.At[uint32](p3 + 4)
+				v75 := lane.MulPairs(v74, 0xfff40000)
+				v76[l] = v75
+				v77 := *lane.At[uint32](p1 + 128 + 4*l)
+				v78 := lane.And(v77, v5[l])
+				v79 := lane.LookupBytes(table_2c66887fd897, v78)
+				v80 := *lane.At[uint32](p3 + 24)
+				v76[l] = lane.DotBytes(v79, v80, v76[l])
+				v82 := lane.Shr(v77, 0x4)
+				v83 := lane.And(v82, v5[l])
+				v84 := lane.LookupBytes(table_2c66887fd897, v83)
+				v85 := *lane.At[uint32](p3 + 28)
+				v76[l] = lane.DotBytes(v84, v85, v76[l])
+				v87 := *lane.At[uint32](p1 + 192 + 4*l)
+				v88 := lane.And(v87, v5[l])
+				v89 := lane.LookupBytes(table_2c66887fd897, v88)
+				v90 := *lane.At[uint32](p3 + 32)
+				v76[l] = lane.DotBytes(v89, v90, v76[l])
+				v92 := lane.Shr(v87, 0x4)
+				v93 := lane.And(v92, v5[l])
+				v94 := lane.LookupBytes(table_2c66887fd897, v93)
+				v95 := *lane.At[uint32](p3 + 36)
+				v76[l] = lane.DotBytes(v94, v95, v76[l])
+				v97 := lane.ToFloat(v76[l])
+				v98 := *lane.At[uint32](p45 + 64 + 4*l)
+				v99 := lane.FMul(v97, v98)
+				v100 := *lane.At[uint32](p3)
+				v7[l] = lane.FMA(v99, v100, v7[l])
+			}
+			p1 += 256
+			p45 += 128
+			p3 += 40
+		}
+	}
+	p102 := args[4]
+	p103 := p102
+	for l := range lane.Count {
+		*lane.At[uint32](p103 + 4*l) = v7[l]
+	}
+	p103 += args[5]
+	p102 += args[6]
+}
+
+// go_matmul_q1_0_1x4: multiplies 16 rows of q1_0 by 4 tokens
+func go_matmul_q1_0_1x4(args *lane.Args) {
+	p1 := args[0]
+	p2 := args[8]
+	p3 := args[2]
+	p4 := p3
+	p4 += args[3]
+	p5 := p4
+	p5 += args[3]
+	p6 := p5
+	p6 += args[3]
+	var v8, v9, v10, v11, v12 lane.Vector
+	for l := range lane.Count {
+		v8[l] = 0x2020202
+		v9[l] = 0x0
+		v10[l] = 0x0
+		v11[l] = 0x0
+		v12[l] = 0x0
+	}
+	for range args[7] {
+		for l := range lane.Count {
+			v13 := lane.FromHalf(*lane.At[uint16](p1 + 2*l))
+			*lane.At[uint32](p2 + 4*l) = v13
 		}
 		p1 += 32
-		p2 += 8
+		for range 4 {
+			var v16, v19, v22, v25 lane.Vector
+			for l := range lane.Count {
+				v14 := *lane.At[uint32](p3 + 4)
+				v15 := lane.MulPairs(v14, 0xffffffff)
+				v16[l] = v15
+				v17 := *lane.At[uint32](p4 + 4)
+				v18 := lane.MulPairs(v17, 0xffffffff)
+				v19[l] = v18
+				v20 := *lane.At[uint32](p5 + 4)
+				v21 := lane.MulPairs(v20, 0xffffffff)
+				v22[l] = v21
+				v23 := *lane.At[uint32](p6 + 4)
+				v24 := lane.MulPairs(v23, 0xffffffff)
+				v25[l] = v24
+				v26 := *lane.At[uint32](p1 + 4*l)
+				v27 := lane.Shl(v26, 0x1)
+				v28 := lane.And(v27, v8[l])
+				v29 := *lane.At[uint32](p3 + 8)
+				v16[l] = lane.DotBytes(v28, v29, v16[l])
+				v31 := *lane.At[uint32](p4 + 8)
+				v19[l] = lane.DotBytes(v28, v31, v19[l])
+				v33 := *lane.At[uint32](p5 + 8)
+				v22[l] = lane.DotBytes(v28, v33, v22[l])
+				v35 := *lane.At[uint32](p6 + 8)
+				v25[l] = lane.DotBytes(v28, v35, v25[l])
+				v37 := lane.And(v26, v8[l])
+				v38 := *lane.At[uint32](p3 + 12)
+				v16[l] = lane.DotBytes(v37, v38, v16[l])
+				v40 := *lane.At[uint32](p4 + 12)
+				v19[l] = lane.DotBytes(v37, v40, v19[l])
+				v42 := *lane.At[uint32](p5 + 12)
+				v22[l] = lane.DotBytes(v37, v42, v22[l])
+				v44 := *lane.At[uint32](p6 + 12)
+				v25[l] = lane.DotBytes(v37, v44, v25[l])
+				v46 := lane.Shr(v26, 0x1)
+				v47 := lane.And(v46, v8[l])
+				v48 := *lane.At[uint32](p3 + 16)
+				v16[l] = lane.DotBytes(v47, v48, v16[l])
+				v50 := *lane.At[uint32](p4 + 16)
+				v19[l] = lane.DotBytes(v47, v50, v19[l])
+				v52 := *lane.At[uint32](p5 + 16)
+				v22[l] = lane.DotBytes(v47, v52, v22[l])
+				v54 := *lane.At[uint32](p6 + 16)
+				v25[l] = lane.DotBytes(v47, v54, v25[l])
+				v56 := lane.Shr(v26, 0x2)
+				v57 := lane.And(v56, v8[l])
+				v58 := *lane.At[uint32](p3 + 20)
+				v16[l] = lane.DotBytes(v57, v58, v16[l])
+				v60 := *lane.At[uint32](p4 + 20)
+				v19[l] = lane.DotBytes(v57, v60, v19[l])
+				v62 := *lane.At[uint32](p5 + 20)
+				v22[l] = lane.DotBytes(v57, v62, v22[l])
+				v64 := *lane.At[uint32](p6 + 20)
+				v25[l] = lane.DotBytes(v57, v64, v25[l])
+				v66 := lane.Shr(v26, 0x3)
+				v67 := lane.And(v66, v8[l])
+				v68 := *lane.At[uint32](p3 + 24)
+				v16[l] = lane.DotBytes(v67, v68, v16[l])
+				v70 := *lane.At[uint32](p4 + 24)
+				v19[l] = lane.DotBytes(v67, v70, v19[l])
+				v72 := *lane.At[uint32](p5 + 24)
+				v22[l] = lane.DotBytes(v67, v72, v22[l])
+				v74 := *lane.At[uint32](p6 + 24)
+				v25[l] = lane.DotBytes(v67, v74, v25[l])
+				v76 := lane.Shr(v26, 0x4)
+				v77 := lane.And(v76, v8[l])
+				v78 := *lane.At[uint32](p3 + 28)
+				v16[l] = lane.DotBytes(v77, v78, v16[l])
+				v80 := *lane.At[uint32](p4 + 28)
+				v19[l] = lane.DotBytes(v77, v80, v19[l])
+				v82 := *lane.At[uint32](p5 + 28)
+				v22[l] = lane.DotBytes(v77, v82, v22[l])
+				v84 := *lane.At[uint32](p6 + 28)
+				v25[l] = lane.DotBytes(v77, v84, v25[l])
+				v86 := lane.Shr(v26, 0x5)
+				v87 := lane.And(v86, v8[l])
+				v88 := *lane.At[uint32](p3 + 32)
+				v16[l] = lane.DotBytes(v87, v88, v16[l])
+				v90 := *lane.At[uint32](p4 + 32)
+				v19[l] = lane.DotBytes(v87, v90, v19[l])
+				v92 := *lane.At[uint32](p5 + 32)
+				v22[l] = lane.DotBytes(v87, v92, v22[l])
+				v94 := *lane.At[uint32](p6 + 32)
+				v25[l] = lane.DotBytes(v87, v94, v25[l])
+				v96 := lane.Shr(v26, 0x6)
+				v97 := lane.And(v96, v8[l])
+				v98 := *lane.At[uint32](p3 + 36)
+				v16[l] = lane.DotBytes(v97, v98, v16[l])
+				v100 := *lane.At[uint32](p4 + 36)
+				v19[l] = lane.DotBytes(v97, v100, v19[l])
+				v102 := *lane.At[uint32](p5 + 36)
+				v22[l] = lane.DotBytes(v97, v102, v22[l])
+				v104 := *lane.At[uint32](p6 + 36)
+				v25[l] = lane.DotBytes(v97, v104, v25[l])
+				v106 := lane.ToFloat(v16[l])
+				v107 := *lane.At[uint32](p2 + 4*l)
+				v108 := lane.FMul(v106, v107)
+				v109 := *lane.At[uint32](p3)
+				v9[l] = lane.FMA(v108, v109, v9[l])
+				v111 := lane.ToFloat(v19[l])
+				v112 := *lane.At[uint32](p2 + 4*l)
+				v113 := lane.FMul(v111, v112)
+				v114 := *lane.At[uint32](p4)
+				v10[l] = lane.FMA(v113, v114, v10[l])
+				v116 := lane.ToFloat(v22[l])
+				v117 := *lane.At[uint32](p2 + 4*l)
+				v118 := lane.FMul(v116, v117)
+				v119 := *lane.At[uint32](p5)
+				v11[l] = lane.FMA(v118, v119, v11[l])
+				v121 := lane.ToFloat(v25[l])
+				v122 := *lane.At[uint32](p2 + 4*l)
+				v123 := lane.FMul(v121, v122)
+				v124 := *lane.At[uint32](p6)
+				v12[l] = lane.FMA(v123, v124, v12[l])
+			}
+			p1 += 64
+			p3 += 40
+			p4 += 40
+			p5 += 40
+			p6 += 40
+		}
 	}
-	p46 := args[4]
-	p47 := p46
+	p126 := args[4]
+	p127 := p126
 	for l := range lane.Count {
-		*lane.At[uint32](p47 + 4*l) = v5[l]
+		*lane.At[uint32](p127 + 4*l) = v9[l]
 	}
-	p47 += args[5]
-	p46 += args[6]
+	p127 += args[5]
+	p126 += args[6]
+	p128 := p126
+	for l := range lane.Count {
+		*lane.At[uint32](p128 + 4*l) = v10[l]
+	}
+	p128 += args[5]
+	p126 += args[6]
+	p129 := p126
+	for l := range lane.Count {
+		*lane.At[uint32](p129 + 4*l) = v11[l]
+	}
+	p129 += args[5]
+	p126 += args[6]
+	p130 := p126
+	for l := range lane.Count {
+		*lane.At[uint32](p130 + 4*l) = v12[l]
+	}
+	p130 += args[5]
+	p126 += args[6]
+}
+
+// go_matmul_q1_0_1x1: multiplies 16 rows of q1_0 by 1 tokens
+func go_matmul_q1_0_1x1(args *lane.Args) {
+	p1 := args[0]
+	p2 := args[8]
+	p3 := args[2]
+	var v5, v6 lane.Vector
+	for l := range lane.Count {
+		v5[l] = 0x2020202
+		v6[l] = 0x0
+	}
+	for range args[7] {
+		for l := range lane.Count {
+			v7 := lane.FromHalf(*lane.At[uint16](p1 + 2*l))
+			*lane.At[uint32](p2 + 4*l) = v7
+		}
+		p1 += 32
+		for range 4 {
+			var v10 lane.Vector
+			for l := range lane.Count {
+				v8 := *lane.At[uint32](p3 + 4)
+				v9 := lane.MulPairs(v8, 0xffffffff)
+				v10[l] = v9
+				v11 := *lane.At[uint32](p1 + 4*l)
+				v12 := lane.Shl(v11, 0x1)
+				v13 := lane.And(v12, v5[l])
+				v14 := *lane.At[uint32](p3 + 8)
+				v10[l] = lane.DotBytes(v13, v14, v10[l])
+				v16 := lane.And(v11, v5[l])
+				v17 := *lane.At[uint32](p3 + 12)
+				v10[l] = lane.DotBytes(v16, v17, v10[l])
+				v19 := lane.Shr(v11, 0x1)
+				v20 := lane.And(v19, v5[l])
+				v21 := *lane.At[uint32](p3 + 16)
+				v10[l] = lane.DotBytes(v20, v21, v10[l])
+				v23 := lane.Shr(v11, 0x2)
+				v24 := lane.And(v23, v5[l])
+				v25 := *lane.At[uint32](p3 + 20)
+				v10[l] = lane.DotBytes(v24, v25, v10[l])
+				v27 := lane.Shr(v11, 0x3)
+				v28 := lane.And(v27, v5[l])
+				v29 := *lane.At[uint32](p3 + 24)
+				v10[l] = lane.DotBytes(v28, v29, v10[l])
+				v31 := lane.Shr(v11, 0x4)
+				v32 := lane.And(v31, v5[l])
+				v33 := *lane.At[uint32](p3 + 28)
+				v10[l] = lane.DotBytes(v32, v33, v10[l])
+				v35 := lane.Shr(v11, 0x5)
+				v36 := lane.And(v35, v5[l])
+				v37 := *lane.At[uint32](p3 + 32)
+				v10[l] = lane.DotBytes(v36, v37, v10[l])
+				v39 := lane.Shr(v11, 0x6)
+				v40 := lane.And(v39, v5[l])
+				v41 := *lane.At[uint32](p3 + 36)
+				v10[l] = lane.DotBytes(v40, v41, v10[l])
+				v43 := lane.ToFloat(v10[l])
+				v44 := *lane.At[uint32](p2 + 4*l)
+				v45 := lane.FMul(v43, v44)
+				v46 := *lane.At[uint32](p3)
+				v6[l] = lane.FMA(v45, v46, v6[l])
+			}
+			p1 += 64
+			p3 += 40
+		}
+	}
+	p48 := args[4]
+	p49 := p48
+	for l := range lane.Count {
+		*lane.At[uint32](p49 + 4*l) = v6[l]
+	}
+	p49 += args[5]
+	p48 += args[6]
+}
+
+// go_matmul_q2_k_1x4: multiplies 16 rows of q2_k by 4 tokens
+func go_matmul_q2_k_1x4(args *lane.Args) {
+	p1 := args[0]
+	p2 := args[8]
+	p3 := args[2]
+	p4 := p3
+	p4 += args[3]
+	p5 := p4
+	p5 += args[3]
+	p6 := p5
+	p6 += args[3]
+	var v8, v9, v10, v11, v12 lane.Vector
+	for l := range lane.Count {
+		v8[l] = 0x3030303
+		v9[l] = 0x0
+		v10[l] = 0x0
+		v11[l] = 0x0
+		v12[l] = 0x0
+	}
+	for range args[7] {
+		for l := range lane.Count {
+			v13 := lane.FromHalf(*lane.At[uint16](p1 + 2*l))
+			*lane.At[uint32](p2 + 1024 + 4*l) = v13
+			v14 := lane.FromHalf(*lane.At[uint16](p1 + 32 + 2*l))
+			v15 := lane.FMul(v14, 0xbf800000)
+			*lane.At[uint32](p2 + 1088 + 4*l) = v15
+			v16 := *lane.At[uint32](p1 + 64 + 4*l)
+			v17 := lane.And(v16, 0xf000f)
+			v18 := lane.And(v17, 0xffff)
+			*lane.At[uint32](p2 + 4*l) = v18
+			v19 := lane.Shr(v17, 0x10)
+			*lane.At[uint32](p2 + 64 + 4*l) = v19
+			v20 := lane.Shr(v16, 0x4)
+			v21 := lane.And(v20, 0xf000f)
+			v22 := lane.And(v21, 0xffff)
+			*lane.At[uint32](p2 + 128 + 4*l) = v22
+			v23 := lane.Shr(v21, 0x10)
+			*lane.At[uint32](p2 + 192 + 4*l) = v23
+			v24 := lane.Shr(v16, 0x8)
+			v25 := lane.And(v24, 0xf000f)
+			v26 := lane.And(v25, 0xffff)
+			*lane.At[uint32](p2 + 256 + 4*l) = v26
+			v27 := lane.Shr(v25, 0x10)
+			*lane.At[uint32](p2 + 320 + 4*l) = v27
+			v28 := lane.Shr(v16, 0xc)
+			v29 := lane.And(v28, 0xf000f)
+			v30 := lane.And(v29, 0xffff)
+			*lane.At[uint32](p2 + 384 + 4*l) = v30
+			v31 := lane.Shr(v29, 0x10)
+			*lane.At[uint32](p2 + 448 + 4*l) = v31
+			v32 := *lane.At[uint32](p1 + 128 + 4*l)
+			v33 := lane.And(v32, 0xf000f)
+			v34 := lane.And(v33, 0xffff)
+			*lane.At[uint32](p2 + 512 + 4*l) = v34
+			v35 := lane.Shr(v33, 0x10)
+			*lane.At[uint32](p2 + 576 + 4*l) = v35
+			v36 := lane.Shr(v32, 0x4)
+			v37 := lane.And(v36, 0xf000f)
+			v38 := lane.And(v37, 0xffff)
+			*lane.At[uint32](p2 + 640 + 4*l) = v38
+			v39 := lane.Shr(v37, 0x10)
+			*lane.At[uint32](p2 + 704 + 4*l) = v39
+			v40 := lane.Shr(v32, 0x8)
+			v41 := lane.And(v40, 0xf000f)
+			v42 := lane.And(v41, 0xffff)
+			*lane.At[uint32](p2 + 768 + 4*l) = v42
+			v43 := lane.Shr(v41, 0x10)
+			*lane.At[uint32](p2 + 832 + 4*l) = v43
+			v44 := lane.Shr(v32, 0xc)
+			v45 := lane.And(v44, 0xf000f)
+			v46 := lane.And(v45, 0xffff)
+			*lane.At[uint32](p2 + 896 + 4*l) = v46
+			v47 := lane.Shr(v45, 0x10)
+			*lane.At[uint32](p2 + 960 + 4*l) = v47
+			v48 := *lane.At[uint32](p1 + 192 + 4*l)
+			v49 := lane.And(v48, 0xf000f)
+			*lane.At[uint32](p2 + 1152 + 4*l) = v49
+			v50 := lane.Shr(v48, 0x4)
+			v51 := lane.And(v50, 0xf000f)
+			*lane.At[uint32](p2 + 1216 + 4*l) = v51
+			v52 := lane.Shr(v48, 0x8)
+			v53 := lane.And(v52, 0xf000f)
+			*lane.At[uint32](p2 + 1280 + 4*l) = v53
+			v54 := lane.Shr(v48, 0xc)
+			v55 := lane.And(v54, 0xf000f)
+			*lane.At[uint32](p2 + 1344 + 4*l) = v55
+			v56 := *lane.At[uint32](p1 + 256 + 4*l)
+			v57 := lane.And(v56, 0xf000f)
+			*lane.At[uint32](p2 + 1408 + 4*l) = v57
+			v58 := lane.Shr(v56, 0x4)
+			v59 := lane.And(v58, 0xf000f)
+			*lane.At[uint32](p2 + 1472 + 4*l) = v59
+			v60 := lane.Shr(v56, 0x8)
+			v61 := lane.And(v60, 0xf000f)
+			*lane.At[uint32](p2 + 1536 + 4*l) = v61
+			v62 := lane.Shr(v56, 0xc)
+			v63 := lane.And(v62, 0xf000f)
+			*lane.At[uint32](p2 + 1600 + 4*l) = v63
+		}
+		p1 += 320
+		p64 := p2 + 0
+		p65 := p64
+		var v66, v67, v68, v69 lane.Vector
+		for l := range lane.Count {
+			v66[l] = 0x0
+			v67[l] = 0x0
+			v68[l] = 0x0
+			v69[l] = 0x0
+		}
+		for range 8 {
+			for l := range lane.Count {
+				v70 := *lane.At[uint32](p1 + 4*l)
+				v71 := lane.And(v70, v8[l])
+				v72 := *lane.At[uint32](p3 + 64)
+				v73 := lane.DotBytes(v71, v72, 0x0)
+				v74 := *lane.At[uint32](p4 + 64)
+				v75 := lane.DotBytes(v71, v74, 0x0)
+				v76 := *lane.At[uint32](p5 + 64)
+				v77 := lane.DotBytes(v71, v76, 0x0)
+				v78 := *lane.At[uint32](p6 + 64)
+				v79 := lane.DotBytes(v71, v78, 0x0)
+				v80 := lane.Shr(v70, 0x2)
+				v81 := lane.And(v80, v8[l])
+				v82 := *lane.At[uint32](p3 + 68)
+				v83 := lane.DotBytes(v81, v82, v73)
+				v84 := *lane.At[uint32](p4 + 68)
+				v85 := lane.DotBytes(v81, v84, v75)
+				v86 := *lane.At[uint32](p5 + 68)
+				v87 := lane.DotBytes(v81, v86, v77)
+				v88 := *lane.At[uint32](p6 + 68)
+				v89 := lane.DotBytes(v81, v88, v79)
+				v90 := lane.Shr(v70, 0x4)
+				v91 := lane.And(v90, v8[l])
+				v92 := *lane.At[uint32](p3 + 72)
+				v93 := lane.DotBytes(v91, v92, v83)
+				v94 := *lane.At[uint32](p4 + 72)
+				v95 := lane.DotBytes(v91, v94, v85)
+				v96 := *lane.At[uint32](p5 + 72)
+				v97 := lane.DotBytes(v91, v96, v87)
+				v98 := *lane.At[uint32](p6 + 72)
+				v99 := lane.DotBytes(v91, v98, v89)
+				v100 := lane.Shr(v70, 0x6)
+				v101 := lane.And(v100, v8[l])
+				v102 := *lane.At[uint32](p3 + 76)
+				v103 := lane.DotBytes(v101, v102, v93)
+				v104 := *lane.At[uint32](p4 + 76)
+				v105 := lane.DotBytes(v101, v104, v95)
+				v106 := *lane.At[uint32](p5 + 76)
+				v107 := lane.DotBytes(v101, v106, v97)
+				v108 := *lane.At[uint32](p6 + 76)
+				v109 := lane.DotBytes(v101, v108, v99)
+				v110 := *lane.At[uint32](p65 + 4*l)
+				v66[l] = lane.DotPairs(v103, v110, v66[l])
+				v67[l] = lane.DotPairs(v105, v110, v67[l])
+				v68[l] = lane.DotPairs(v107, v110, v68[l])
+				v69[l] = lane.DotPairs(v109, v110, v69[l])
+				v115 := *lane.At[uint32](p1 + 64 + 4*l)
+				v116 := lane.And(v115, v8[l])
+				v117 := *lane.At[uint32](p3 + 80)
+				v118 := lane.DotBytes(v116, v117, 0x0)
+				v119 := *lane.At[uint32](p4 + 80)
+				v120 := lane.DotBytes(v116, v119, 0x0)
+				v121 := *lane.At[uint32](p5 + 80)
+				v122 := lane.DotBytes(v116, v121, 0x0)
+				v123 := *lane.At[uint32](p6 + 80)
+				v124 := lane.DotBytes(v116, v123, 0x0)
+				v125 := lane.Shr(v115, 0x2)
+				v126 := lane.And(v125, v8[l])
+				v127 := *lane.At[uint32](p3 + 84)
+				v128 := lane.DotBytes(v126, v127, v118)
+				v129 := *lane.At[uint32](p4 + 84)
+				v130 := lane.DotBytes(v126, v129, v120)
+				v131 := *lane.At[uint32](p5 + 84)
+				v132 := lane.DotBytes(v126, v131, v122)
+				v133 := *lane.At[uint32](p6 + 84)
+				v134 := lane.DotBytes(v126, v133, v124)
+				v135 := lane.Shr(v115, 0x4)
+				v136 := lane.And(v135, v8[l])
+				v137 := *lane.At[uint32](p3 + 88)
+				v138 := lane.DotBytes(v136, v137, v128)
+				v139 := *lane.At[uint32](p4 + 88)
+				v140 := lane.DotBytes(v136, v139, v130)
+				v141 := *lane.At[uint32](p5 + 88)
+				v142 := lane.DotBytes(v136, v141, v132)
+				v143 := *lane.At[uint32](p6 + 88)
+				v144 := lane.DotBytes(v136, v143, v134)
+				v145 := lane.Shr(v115, 0x6)
+				v146 := lane.And(v145, v8[l])
+				v147 := *lane.At[uint32](p3 + 92)
+				v148 := lane.DotBytes(v146, v147, v138)
+				v149 := *lane.At[uint32](p4 + 92)
+				v150 := lane.DotBytes(v146, v149, v140)
+				v151 := *lane.At[uint32](p5 + 92)
+				v152 := lane.DotBytes(v146, v151, v142)
+				v153 := *lane.At[uint32](p6 + 92)
+				v154 := lane.DotBytes(v146, v153, v144)
+				v155 := *lane.At[uint32](p65 + 64 + 4*l)
+				v66[l] = lane.DotPairs(v148, v155, v66[l])
+				v67[l] = lane.DotPairs(v150, v155, v67[l])
+				v68[l] = lane.DotPairs(v152, v155, v68[l])
+				v69[l] = lane.DotPairs(v154, v155, v69[l])
+			}
+			p1 += 128
+			p65 += 128
+			p3 += 32
+			p4 += 32
+			p5 += 32
+			p6 += 32
+		}
+		for l := range lane.Count {
+			v160 := lane.ToFloat(v66[l])
+			v161 := *lane.At[uint32](p2 + 1024 + 4*l)
+			v162 := lane.FMul(v160, v161)
+			v163 := *lane.At[uint32](p3 - 252)
+			v164 := *lane.At[uint32](p2 + 1152 + 4*l)
+			v165 := lane.MulPairs(v163, v164)
+			v166 := *lane.At[uint32](p3 - 248)
+			v167 := *lane.At[uint32](p2 + 1216 + 4*l)
+			v168 := lane.DotPairs(v166, v167, v165)
+			v169 := *lane.At[uint32](p3 - 244)
+			v170 := *lane.At[uint32](p2 + 1280 + 4*l)
+			v171 := lane.DotPairs(v169, v170, v168)
+			v172 := *lane.At[uint32](p3 - 240)
+			v173 := *lane.At[uint32](p2 + 1344 + 4*l)
+			v174 := lane.DotPairs(v172, v173, v171)
+			v175 := *lane.At[uint32](p3 - 236)
+			v176 := *lane.At[uint32](p2 + 1408 + 4*l)
+			v177 := lane.DotPairs(v175, v176, v174)
+			v178 := *lane.At[uint32](p3 - 232)
+			v179 := *lane.At[uint32](p2 + 1472 + 4*l)
+			v180 := lane.DotPairs(v178, v179, v177)
+			v181 := *lane.At[uint32](p3 - 228)
+			v182 := *lane.At[uint32](p2 + 1536 + 4*l)
+			v183 := lane.DotPairs(v181, v182, v180)
+			v184 := *lane.At[uint32](p3 - 224)
+			v185 := *lane.At[uint32](p2 + 1600 + 4*l)
+			v186 := lane.DotPairs(v184, v185, v183)
+			v187 := lane.ToFloat(v186)
+			v188 := *lane.At[uint32](p2 + 1088 + 4*l)
+			v189 := lane.FMA(v187, v188, v162)
+			v190 := *lane.At[uint32](p3 - 256)
+			v9[l] = lane.FMA(v189, v190, v9[l])
+			v192 := lane.ToFloat(v67[l])
+			v193 := *lane.At[uint32](p2 + 1024 + 4*l)
+			v194 := lane.FMul(v192, v193)
+			v195 := *lane.At[uint32](p4 - 252)
+			v196 := *lane.At[uint32](p2 + 1152 + 4*l)
+			v197 := lane.MulPairs(v195, v196)
+			v198 := *lane.At[uint32](p4 - 248)
+			v199 := *lane.At[uint32](p2 + 1216 + 4*l)
+			v200 := lane.DotPairs(v198, v199, v197)
+			v201 := *lane.At[uint32](p4 - 244)
+			v202 := *lane.At[uint32](p2 + 1280 + 4*l)
+			v203 := lane.DotPairs(v201, v202, v200)
+			v204 := *lane.At[uint32](p4 - 240)
+			v205 := *lane.At[uint32](p2 + 1344 + 4*l)
+			v206 := lane.DotPairs(v204, v205, v203)
+			v207 := *lane.At[uint32](p4 - 236)
+			v208 := *lane.At[uint32](p2 + 1408 + 4*l)
+			v209 := lane.DotPairs(v207, v208, v206)
+			v210 := *lane.At[uint32](p4 - 232)
+			v211 := *lane.At[uint32](p2 + 1472 + 4*l)
+			v212 := lane.DotPairs(v210, v211, v209)
+			v213 := *lane.At[uint32](p4 - 228)
+			v214 := *lane.At[uint32](p2 + 1536 + 4*l)
+			v215 := lane.DotPairs(v213, v214, v212)
+			v216 := *lane.At[uint32](p4 - 224)
+			v217 := *lane.At[uint32](p2 + 1600 + 4*l)
+			v218 := lane.DotPairs(v216, v217, v215)
+			v219 := lane.ToFloat(v218)
+			v220 := *lane.At[uint32](p2 + 1088 + 4*l)
+			v221 := lane.FMA(v219, v220, v194)
+			v222 := *lane.At[uint32](p4 - 256)
+			v10[l] = lane.FMA(v221, v222, v10[l])
+			v224 := lane.ToFloat(v68[l])
+			v225 := *lane.At[uint32](p2 + 1024 + 4*l)
+			v226 := lane.FMul(v224, v225)
+			v227 := *lane.At[uint32](p5 - 252)
+			v228 := *lane.At[uint32](p2 + 1152 + 4*l)
+			v229 := lane.MulPairs(v227, v228)
+			v230 := *lane.At[uint32](p5 - 248)
+			v231 := *lane.At[uint32](p2 + 1216 + 4*l)
+			v232 := lane.DotPairs(v230, v231, v229)
+			v233 := *lane.At[uint32](p5 - 244)
+			v234 := *lane.At[uint32](p2 + 1280 + 4*l)
+			v235 := lane.DotPairs(v233, v234, v232)
+			v236 := *lane.At[uint32](p5 - 240)
+			v237 := *lane.At[uint32](p2 + 1344 + 4*l)
+			v238 := lane.DotPairs(v236, v237, v235)
+			v239 := *lane.At[uint32](p5 - 236)
+			v240 := *lane.At[uint32](p2 + 1408 + 4*l)
+			v241 := lane.DotPairs(v239, v240, v238)
+			v242 := *lane.At[uint32](p5 - 232)
+			v243 := *lane.At[uint32](p2 + 1472 + 4*l)
+			v244 := lane.DotPairs(v242, v243, v241)
+			v245 := *lane.At[uint32](p5 - 228)
+			v246 := *lane.At[uint32](p2 + 1536 + 4*l)
+			v247 := lane.DotPairs(v245, v246, v244)
+			v248 := *lane.At[uint32](p5 - 224)
+			v249 := *lane.At[uint32](p2 + 1600 + 4*l)
+			v250 := lane.DotPairs(v248, v249, v247)
+			v251 := lane.ToFloat(v250)
+			v252 := *lane.At[uint32](p2 + 1088 + 4*l)
+			v253 := lane.FMA(v251, v252, v226)
+			v254 := *lane.At[uint32](p5 - 256)
+			v11[l] = lane.FMA(v253, v254, v11[l])
+			v256 := lane.ToFloat(v69[l])
+			v257 := *lane.At[uint32](p2 + 1024 + 4*l)
+			v258 := lane.FMul(v256, v257)
+			v259 := *lane.At[uint32](p6 - 252)
+			v260 := *lane.At[uint32](p2 + 1152 + 4*l)
+			v261 := lane.MulPairs(v259, v260)
+			v262 := *lane.At[uint32](p6 - 248)
+			v263 := *lane.At[uint32](p2 + 1216 + 4*l)
+			v264 := lane.DotPairs(v262, v263, v261)
+			v265 := *lane.At[uint32](p6 - 244)
+			v266 := *lane.At[uint32](p2 + 1280 + 4*l)
+			v267 := lane.DotPairs(v265, v266, v264)
+			v268 := *lane.At[uint32](p6 - 240)
+			v269 := *lane.At[uint32](p2 + 1344 + 4*l)
+			v270 := lane.DotPairs(v268, v269, v267)
+			v271 := *lane.At[uint32](p6 - 236)
+			v272 := *lane.At[uint32](p2 + 1408 + 4*l)
+			v273 := lane.DotPairs(v271, v272, v270)
+			v274 := *lane.At[uint32](p6 - 232)
+			v275 := *lane.At[uint32](p2 + 1472 + 4*l)
+			v276 := lane.DotPairs(v274, v275, v273)
+			v277 := *lane.At[uint32](p6 - 228)
+			v278 := *lane.At[uint32](p2 + 1536 + 4*l)
+			v279 := lane.DotPairs(v277, v278, v276)
+			v280 := *lane.At[uint32](p6 - 224)
+			v281 := *lane.At[uint32](p2 + 1600 + 4*l)
+			v282 := lane.DotPairs(v280, v281, v279)
+			v283 := lane.ToFloat(v282)
+			v284 := *lane.At[uint32](p2 + 1088 + 4*l)
+			v285 := lane.FMA(v283, v284, v258)
+			v286 := *lane.At[uint32](p6 - 256)
+			v12[l] = lane.FMA(v285, v286, v12[l])
+		}
+		p3 += 64
+		p4 += 64
+		p5 += 64
+		p6 += 64
+	}
+	p288 := args[4]
+	p289 := p288
+	for l := range lane.Count {
+		*lane.At[uint32](p289 + 4*l) = v9[l]
+	}
+	p289 += args[5]
+	p288 += args[6]
+	p290 := p288
+	for l := range lane.Count {
+		*lane.At[uint32](p290 + 4*l) = v10[l]
+	}
+	p290 += args[5]
+	p288 += args[6]
+	p291 := p288
+	for l := range lane.Count {
+		*lane.At[uint32](p291 + 4*l) = v11[l]
+	}
+	p291 += args[5]
+	p288 += args[6]
+	p292 := p288
+	for l := range lane.Count {
+		*lane.At[uint32](p292 + 4*l) = v12[l]
+	}
+	p292 += args[5]
+	p288 += args[6]
+}
+
+// go_matmul_q2_k_1x1: multiplies 16 rows of q2_k by 1 tokens
+func go_matmul_q2_k_1x1(args *lane.Args) {
+	p1 := args[0]
+	p2 := args[8]
+	p3 := args[2]
+	var v5, v6 lane.Vector
+	for l := range lane.Count {
+		v5[l] = 0x3030303
+		v6[l] = 0x0
+	}
+	for range args[7] {
+		for l := range lane.Count {
+			v7 := lane.FromHalf(*lane.At[uint16](p1 + 2*l))
+			*lane.At[uint32](p2 + 1024 + 4*l) = v7
+			v8 := lane.FromHalf(*lane.At[uint16](p1 + 32 + 2*l))
+			v9 := lane.FMul(v8, 0xbf800000)
+			*lane.At[uint32](p2 + 1088 + 4*l) = v9
+			v10 := *lane.At[uint32](p1 + 64 + 4*l)
+			v11 := lane.And(v10, 0xf000f)
+			v12 := lane.And(v11, 0xffff)
+			*lane.At[uint32](p2 + 4*l) = v12
+			v13 := lane.Shr(v11, 0x10)
+			*lane.At[uint32](p2 + 64 + 4*l) = v13
+			v14 := lane.Shr(v10, 0x4)
+			v15 := lane.And(v14, 0xf000f)
+			v16 := lane.And(v15, 0xffff)
+			*lane.At[uint32](p2 + 128 + 4*l) = v16
+			v17 := lane.Shr(v15, 0x10)
+			*lane.At[uint32](p2 + 192 + 4*l) = v17
+			v18 := lane.Shr(v10, 0x8)
+			v19 := lane.And(v18, 0xf000f)
+			v20 := lane.And(v19, 0xffff)
+			*lane.At[uint32](p2 + 256 + 4*l) = v20
+			v21 := lane.Shr(v19, 0x10)
+			*lane.At[uint32](p2 + 320 + 4*l) = v21
+			v22 := lane.Shr(v10, 0xc)
+			v23 := lane.And(v22, 0xf000f)
+			v24 := lane.And(v23, 0xffff)
+			*lane.At[uint32](p2 + 384 + 4*l) = v24
+			v25 := lane.Shr(v23, 0x10)
+			*lane.At[uint32](p2 + 448 + 4*l) = v25
+			v26 := *lane.At[uint32](p1 + 128 + 4*l)
+			v27 := lane.And(v26, 0xf000f)
+			v28 := lane.And(v27, 0xffff)
+			*lane.At[uint32](p2 + 512 + 4*l) = v28
+			v29 := lane.Shr(v27, 0x10)
+			*lane.At[uint32](p2 + 576 + 4*l) = v29
+			v30 := lane.Shr(v26, 0x4)
+			v31 := lane.And(v30, 0xf000f)
+			v32 := lane.And(v31, 0xffff)
+			*lane.At[uint32](p2 + 640 + 4*l) = v32
+			v33 := lane.Shr(v31, 0x10)
+			*lane.At[uint32](p2 + 704 + 4*l) = v33
+			v34 := lane.Shr(v26, 0x8)
+			v35 := lane.And(v34, 0xf000f)
+			v36 := lane.And(v35, 0xffff)
+			*lane.At[uint32](p2 + 768 + 4*l) = v36
+			v37 := lane.Shr(v35, 0x10)
+			*lane.At[uint32](p2 + 832 + 4*l) = v37
+			v38 := lane.Shr(v26, 0xc)
+			v39 := lane.And(v38, 0xf000f)
+			v40 := lane.And(v39, 0xffff)
+			*lane.At[uint32](p2 + 896 + 4*l) = v40
+			v41 := lane.Shr(v39, 0x10)
+			*lane.At[uint32](p2 + 960 + 4*l) = v41
+			v42 := *lane.At[uint32](p1 + 192 + 4*l)
+			v43 := lane.And(v42, 0xf000f)
+			*lane.At[uint32](p2 + 1152 + 4*l) = v43
+			v44 := lane.Shr(v42, 0x4)
+			v45 := lane.And(v44, 0xf000f)
+			*lane.At[uint32](p2 + 1216 + 4*l) = v45
+			v46 := lane.Shr(v42, 0x8)
+			v47 := lane.And(v46, 0xf000f)
+			*lane.At[uint32](p2 + 1280 + 4*l) = v47
+			v48 := lane.Shr(v42, 0xc)
+			v49 := lane.And(v48, 0xf000f)
+			*lane.At[uint32](p2 + 1344 + 4*l) = v49
+			v50 := *lane.At[uint32](p1 + 256 + 4*l)
+			v51 := lane.And(v50, 0xf000f)
+			*lane.At[uint32](p2 + 1408 + 4*l) = v51
+			v52 := lane.Shr(v50, 0x4)
+			v53 := lane.And(v52, 0xf000f)
+			*lane.At[uint32](p2 + 1472 + 4*l) = v53
+			v54 := lane.Shr(v50, 0x8)
+			v55 := lane.And(v54, 0xf000f)
+			*lane.At[uint32](p2 + 1536 + 4*l) = v55
+			v56 := lane.Shr(v50, 0xc)
+			v57 := lane.And(v56, 0xf000f)
+			*lane.At[uint32](p2 + 1600 + 4*l) = v57
+		}
+		p1 += 320
+		p58 := p2 + 0
+		p59 := p58
+		var v60 lane.Vector
+		for l := range lane.Count {
+			v60[l] = 0x0
+		}
+		for range 8 {
+			for l := range lane.Count {
+				v61 := *lane.At[uint32](p1 + 4*l)
+				v62 := lane.And(v61, v5[l])
+				v63 := *lane.At[uint32](p3 + 64)
+				v64 := lane.DotBytes(v62, v63, 0x0)
+				v65 := lane.Shr(v61, 0x2)
+				v66 := lane.And(v65, v5[l])
+				v67 := *lane.At[uint32](p3 + 68)
+				v68 := lane.DotBytes(v66, v67, v64)
+				v69 := lane.Shr(v61, 0x4)
+				v70 := lane.And(v69, v5[l])
+				v71 := *lane.At[uint32](p3 + 72)
+				v72 := lane.DotBytes(v70, v71, v68)
+				v73 := lane.Shr(v61, 0x6)
+				v74 := lane.And(v73, v5[l])
+				v75 := *lane.At[uint32](p3 + 76)
+				v76 := lane.DotBytes(v74, v75, v72)
+				v77 := *lane.At[uint32](p59 + 4*l)
+				v60[l] = lane.DotPairs(v76, v77, v60[l])
+				v79 := *lane.At[uint32](p1 + 64 + 4*l)
+				v80 := lane.And(v79, v5[l])
+				v81 := *lane.At[uint32](p3 + 80)
+				v82 := lane.DotBytes(v80, v81, 0x0)
+				v83 := lane.Shr(v79, 0x2)
+				v84 := lane.And(v83, v5[l])
+				v85 := *lane.At[uint32](p3 + 84)
+				v86 := lane.DotBytes(v84, v85, v82)
+				v87 := lane.Shr(v79, 0x4)
+				v88 := lane.And(v87, v5[l])
+				v89 := *lane.At[uint32](p3 + 88)
+				v90 := lane.DotBytes(v88, v89, v86)
+				v91 := lane.Shr(v79, 0x6)
+				v92 := lane.And(v91, v5[l])
+				v93 := *lane.At[uint32](p3 + 92)
+				v94 := lane.DotBytes(v92, v93, v90)
+				v95 := *lane.At[uint32](p59 + 64 + 4*l)
+				v60[l] = lane.DotPairs(v94, v95, v60[l])
+			}
+			p1 += 128
+			p59 += 128
+			p3 += 32
+		}
+		for l := range lane.Count {
+			v97 := lane.ToFloat(v60[l])
+			v98 := *lane.At[uint32](p2 + 1024 + 4*l)
+			v99 := lane.FMul(v97, v98)
+			v100 := *lane.At[uint32](p3 - 252)
+			v101 := *lane.At[uint32](p2 + 1152 + 4*l)
+			v102 := lane.MulPairs(v100, v101)
+			v103 := *lane.At[uint32](p3 - 248)
+			v104 := *lane.At[uint32](p2 + 1216 + 4*l)
+			v105 := lane.DotPairs(v103, v104, v102)
+			v106 := *lane.At[uint32](p3 - 244)
+			v107 := *lane.At[uint32](p2 + 1280 + 4*l)
+			v108 := lane.DotPairs(v106, v107, v105)
+			v109 := *lane.At[uint32](p3 - 240)
+			v110 := *lane.At[uint32](p2 + 1344 + 4*l)
+			v111 := lane.DotPairs(v109, v110, v108)
+			v112 := *lane.At[uint32](p3 - 236)
+			v113 := *lane.At[uint32](p2 + 1408 + 4*l)
+			v114 := lane.DotPairs(v112, v113, v111)
+			v115 := *lane.At[uint32](p3 - 232)
+			v116 := *lane.At[uint32](p2 + 1472 + 4*l)
+			v117 := lane.DotPairs(v115, v116, v114)
+			v118 := *lane.At[uint32](p3 - 228)
+			v119 := *lane.At[uint32](p2 + 1536 + 4*l)
+			v120 := lane.DotPairs(v118, v119, v117)
+			v121 := *lane.At[uint32](p3 - 224)
+			v122 := *lane.At[uint32](p2 + 1600 + 4*l)
+			v123 := lane.DotPairs(v121, v122, v120)
+			v124 := lane.ToFloat(v123)
+			v125 := *lane.At[uint32](p2 + 1088 + 4*l)
+			v126 := lane.FMA(v124, v125, v99)
+			v127 := *lane.At[uint32](p3 - 256)
+			v6[l] = lane.FMA(v126, v127, v6[l])
+		}
+		p3 += 64
+	}
+	p129 := args[4]
+	p130 := p129
+	for l := range lane.Count {
+		*lane.At[uint32](p130 + 4*l) = v6[l]
+	}
+	p130 += args[5]
+	p129 += args[6]
+}
+
+// go_matmul_q3_k_1x4: multiplies 16 rows of q3_k by 4 tokens
+func go_matmul_q3_k_1x4(args *lane.Args) {
+	p1 := args[0]
+	p2 := args[8]
+	p3 := args[2]
+	p4 := p3
+	p4 += args[3]
+	p5 := p4
+	p5 += args[3]
+	p6 := p5
+	p6 += args[3]
+	var v8, v9, v10, v11, v12, v13, v14, v15 lane.Vector
+	for l := range lane.Count {
+		v8[l] = 0x7070707
+		v9[l] = 0x3030303
+		v10[l] = 0x4040404
+		v11[l] = 0x1010101
+		v12[l] = 0x0
+		v13[l] = 0x0
+		v14[l] = 0x0
+		v15[l] = 0x0
+	}
+	for range args[7] {
+		for l := range lane.Count {
+			v16 := lane.FromHalf(*lane.At[uint16](p1 + 2*l))
+			*lane.At[uint32](p2 + 1024 + 4*l) = v16
+			v17 := *lane.At[uint32](p1 + 32 + 4*l)
+			v18 := lane.And(v17, 0x3f003f)
+			v19 := lane.AddPairs(v18, 0xffe0ffe0)
+			*lane.At[uint32](p2 + 1152 + 4*l) = v19
+			v20 := lane.And(v19, 0xffff)
+			*lane.At[uint32](p2 + 4*l) = v20
+			v21 := lane.Shr(v19, 0x10)
+			*lane.At[uint32](p2 + 64 + 4*l) = v21
+			v22 := lane.Shr(v17, 0x6)
+			v23 := lane.And(v22, 0x3f003f)
+			v24 := lane.AddPairs(v23, 0xffe0ffe0)
+			*lane.At[uint32](p2 + 1216 + 4*l) = v24
+			v25 := lane.And(v24, 0xffff)
+			*lane.At[uint32](p2 + 128 + 4*l) = v25
+			v26 := lane.Shr(v24, 0x10)
+			*lane.At[uint32](p2 + 192 + 4*l) = v26
+			v27 := *lane.At[uint32](p1 + 96 + 4*l)
+			v28 := lane.And(v27, 0x3f003f)
+			v29 := lane.AddPairs(v28, 0xffe0ffe0)
+			*lane.At[uint32](p2 + 1280 + 4*l) = v29
+			v30 := lane.And(v29, 0xffff)
+			*lane.At[uint32](p2 + 256 + 4*l) = v30
+			v31 := lane.Shr(v29, 0x10)
+			*lane.At[uint32](p2 + 320 + 4*l) = v31
+			v32 := lane.Shr(v27, 0x6)
+			v33 := lane.And(v32, 0x3f003f)
+			v34 := lane.AddPairs(v33, 0xffe0ffe0)
+			*lane.At[uint32](p2 + 1344 + 4*l) = v34
+			v35 := lane.And(v34, 0xffff)
+			*lane.At[uint32](p2 + 384 + 4*l) = v35
+			v36 := lane.Shr(v34, 0x10)
+			*lane.At[uint32](p2 + 448 + 4*l) = v36
+			v37 := *lane.At[uint32](p1 + 160 + 4*l)
+			v38 := lane.And(v37, 0x3f003f)
+			v39 := lane.AddPairs(v38, 0xffe0ffe0)
+			*lane.At[uint32](p2 + 1408 + 4*l) = v39
+			v40 := lane.And(v39, 0xffff)
+			*lane.At[uint32](p2 + 512 + 4*l) = v40
+			v41 := lane.Shr(v39, 0x10)
+			*lane.At[uint32](p2 + 576 + 4*l) = v41
+			v42 := lane.Shr(v37, 0x6)
+			v43 := lane.And(v42, 0x3f003f)
+			v44 := lane.AddPairs(v43, 0xffe0ffe0)
+			*lane.At[uint32](p2 + 1472 + 4*l) = v44
+			v45 := lane.And(v44, 0xffff)
+			*lane.At[uint32](p2 + 640 + 4*l) = v45
+			v46 := lane.Shr(v44, 0x10)
+			*lane.At[uint32](p2 + 704 + 4*l) = v46
+			v47 := *lane.At[uint32](p1 + 32 + 4*l)
+			v48 := lane.Shr(v47, 0xc)
+			v49 := lane.And(v48, 0xf000f)
+			v50 := *lane.At[uint32](p1 + 96 + 4*l)
+			v51 := lane.Shr(v50, 0x8)
+			v52 := lane.AndOr(v51, 0x300030, v49)
+			v53 := lane.AddPairs(v52, 0xffe0ffe0)
+			*lane.At[uint32](p2 + 1536 + 4*l) = v53
+			v54 := lane.And(v53, 0xffff)
+			*lane.At[uint32](p2 + 768 + 4*l) = v54
+			v55 := lane.Shr(v53, 0x10)
+			*lane.At[uint32](p2 + 832 + 4*l) = v55
+			v56 := lane.Shr(v50, 0xe)
+			v57 := lane.And(v56, 0x30003)
+			v58 := *lane.At[uint32](p1 + 160 + 4*l)
+			v59 := lane.Shr(v58, 0xa)
+			v60 := lane.AndOr(v59, 0x3c003c, v57)
+			v61 := lane.AddPairs(v60, 0xffe0ffe0)
+			*lane.At[uint32](p2 + 1600 + 4*l) = v61
+			v62 := lane.And(v61, 0xffff)
+			*lane.At[uint32](p2 + 896 + 4*l) = v62
+			v63 := lane.Shr(v61, 0x10)
+			*lane.At[uint32](p2 + 960 + 4*l) = v63
+		}
+		p1 += 224
+		p64 := p2 + 0
+		p65 := p64
+		var v91, v117, v143, v169 lane.Vector
+		for l := range lane.Count {
+			v66 := *lane.At[uint32](p3 + 4)
+			v67 := *lane.At[uint32](p2 + 1152 + 4*l)
+			v68 := lane.MulPairs(v66, v67)
+			v69 := *lane.At[uint32](p3 + 8)
+			v70 := *lane.At[uint32](p2 + 1216 + 4*l)
+			v71 := lane.DotPairs(v69, v70, v68)
+			v72 := *lane.At[uint32](p3 + 12)
+			v73 := *lane.At[uint32](p2 + 1280 + 4*l)
+			v74 := lane.DotPairs(v72, v73, v71)
+			v75 := *lane.At[uint32](p3 + 16)
+			v76 := *lane.At[uint32](p2 + 1344 + 4*l)
+			v77 := lane.DotPairs(v75, v76, v74)
+			v78 := *lane.At[uint32](p3 + 20)
+			v79 := *lane.At[uint32](p2 + 1408 + 4*l)
+			v80 := lane.DotPairs(v78, v79, v77)
+			v81 := *lane.At[uint32](p3 + 24)
+			v82 := *lane.At[uint32](p2 + 1472 + 4*l)
+			v83 := lane.DotPairs(v81, v82, v80)
+			v84 := *lane.At[uint32](p3 + 28)
+			v85 := *lane.At[uint32](p2 + 1536 + 4*l)
+			v86 := lane.DotPairs(v84, v85, v83)
+			v87 := *lane.At[uint32](p3 + 32)
+			v88 := *lane.At[uint32](p2 + 1600 + 4*l)
+			v89 := lane.DotPairs(v87, v88, v86)
+			v90 := lane.Mul(v89, 0xfffffffc)
+			v91[l] = v90
+			v92 := *lane.At[uint32](p4 + 4)
+			v93 := *lane.At[uint32](p2 + 1152 + 4*l)
+			v94 := lane.MulPairs(v92, v93)
+			v95 := *lane.At[uint32](p4 + 8)
+			v96 := *lane.At[uint32](p2 + 1216 + 4*l)
+			v97 := lane.DotPairs(v95, v96, v94)
+			v98 := *lane.At[uint32](p4 + 12)
+			v99 := *lane.At[uint32](p2 + 1280 + 4*l)
+			v100 := lane.DotPairs(v98, v99, v97)
+			v101 := *lane.At[uint32](p4 + 16)
+			v102 := *lane.At[uint32](p2 + 1344 + 4*l)
+			v103 := lane.DotPairs(v101, v102, v100)
+			v104 := *lane.At[uint32](p4 + 20)
+			v105 := *lane.At[uint32](p2 + 1408 + 4*l)
+			v106 := lane.DotPairs(v104, v105, v103)
+			v107 := *lane.At[uint32](p4 + 24)
+			v108 := *lane.At[uint32](p2 + 1472 + 4*l)
+			v109 := lane.DotPairs(v107, v108, v106)
+			v110 := *lane.At[uint32](p4 + 28)
+			v111 := *lane.At[uint32](p2 + 1536 + 4*l)
+			v112 := lane.DotPairs(v110, v111, v109)
+			v113 := *lane.At[uint32](p4 + 32)
+			v114 := *lane.At[uint32](p2 + 1600 + 4*l)
+			v115 := lane.DotPairs(v113, v114, v112)
+			v116 := lane.Mul(v115, 0xfffffffc)
+			v117[l] = v116
+			v118 := *lane.At[uint32](p5 + 4)
+			v119 := *lane.At[uint32](p2 + 1152 + 4*l)
+			v120 := lane.MulPairs(v118, v119)
+			v121 := *lane.At[uint32](p5 + 8)
+			v122 := *lane.At[uint32](p2 + 1216 + 4*l)
+			v123 := lane.DotPairs(v121, v122, v120)
+			v124 := *lane.At[uint32](p5 + 12)
+			v125 := *lane.At[uint32](p2 + 1280 + 4*l)
+			v126 := lane.DotPairs(v124, v125, v123)
+			v127 := *lane.At[uint32](p5 + 16)
+			v128 := *lane.At[uint32](p2 + 1344 + 4*l)
+			v129 := lane.DotPairs(v127, v128, v126)
+			v130 := *lane.At[uint32](p5 + 20)
+			v131 := *lane.At[uint32](p2 + 1408 + 4*l)
+			v132 := lane.DotPairs(v130, v131, v129)
+			v133 := *lane.At[uint32](p5 + 24)
+			v134 := *lane.At[uint32](p2 + 1472 + 4*l)
+			v135 := lane.DotPairs(v133, v134, v132)
+			v136 := *lane.At[uint32](p5 + 28)
+			v137 := *lane.At[uint32](p2 + 1536 + 4*l)
+			v138 := lane.DotPairs(v136, v137, v135)
+			v139 := *lane.At[uint32](p5 + 32)
+			v140 := *lane.At[uint32](p2 + 1600 + 4*l)
+			v141 := lane.DotPairs(v139, v140, v138)
+			v142 := lane.Mul(v141, 0xfffffffc)
+			v143[l] = v142
+			v144 := *lane.At[uint32](p6 + 4)
+			v145 := *lane.At[uint32](p2 + 1152 + 4*l)
+			v146 := lane.MulPairs(v144, v145)
+			v147 := *lane.At[uint32](p6 + 8)
+			v148 := *lane.At[uint32](p2 + 1216 + 4*l)
+			v149 := lane.DotPairs(v147, v148, v146)
+			v150 := *lane.At[uint32](p6 + 12)
+			v151 := *lane.At[uint32](p2 + 1280 + 4*l)
+			v152 := lane.DotPairs(v150, v151, v149)
+			v153 := *lane.At[uint32](p6 + 16)
+			v154 := *lane.At[uint32](p2 + 1344 + 4*l)
+			v155 := lane.DotPairs(v153, v154, v152)
+			v156 := *lane.At[uint32](p6 + 20)
+			v157 := *lane.At[uint32](p2 + 1408 + 4*l)
+			v158 := lane.DotPairs(v156, v157, v155)
+			v159 := *lane.At[uint32](p6 + 24)
+			v160 := *lane.At[uint32](p2 + 1472 + 4*l)
+			v161 := lane.DotPairs(v159, v160, v158)
+			v162 := *lane.At[uint32](p6 + 28)
+			v163 := *lane.At[uint32](p2 + 1536 + 4*l)
+			v164 := lane.DotPairs(v162, v163, v161)
+			v165 := *lane.At[uint32](p6 + 32)
+			v166 := *lane.At[uint32](p2 + 1600 + 4*l)
+			v167 := lane.DotPairs(v165, v166, v164)
+			v168 := lane.Mul(v167, 0xfffffffc)
+			v169[l] = v168
+		}
+		for range 8 {
+			for l := range lane.Count {
+				v170 := *lane.At[uint32](p1 + 4*l)
+				v171 := lane.And(v170, v8[l])
+				v172 := *lane.At[uint32](p3 + 64)
+				v173 := lane.DotBytes(v171, v172, 0x0)
+				v174 := *lane.At[uint32](p4 + 64)
+				v175 := lane.DotBytes(v171, v174, 0x0)
+				v176 := *lane.At[uint32](p5 + 64)
+				v177 := lane.DotBytes(v171, v176, 0x0)
+				v178 := *lane.At[uint32](p6 + 64)
+				v179 := lane.DotBytes(v171, v178, 0x0)
+				v180 := lane.Shr(v170, 0x3)
+				v181 := lane.And(v180, v8[l])
+				v182 := *lane.At[uint32](p3 + 68)
+				v183 := lane.DotBytes(v181, v182, v173)
+				v184 := *lane.At[uint32](p4 + 68)
+				v185 := lane.DotBytes(v181, v184, v175)
+				v186 := *lane.At[uint32](p5 + 68)
+				v187 := lane.DotBytes(v181, v186, v177)
+				v188 := *lane.At[uint32](p6 + 68)
+				v189 := lane.DotBytes(v181, v188, v179)
+				v190 := *lane.At[uint32](p1 + 64 + 4*l)
+				v191 := lane.And(v190, v8[l])
+				v192 := *lane.At[uint32](p3 + 72)
+				v193 := lane.DotBytes(v191, v192, v183)
+				v194 := *lane.At[uint32](p4 + 72)
+				v195 := lane.DotBytes(v191, v194, v185)
+				v196 := *lane.At[uint32](p5 + 72)
+				v197 := lane.DotBytes(v191, v196, v187)
+				v198 := *lane.At[uint32](p6 + 72)
+				v199 := lane.DotBytes(v191, v198, v189)
+				v200 := lane.Shr(v190, 0x3)
+				v201 := lane.And(v200, v8[l])
+				v202 := *lane.At[uint32](p3 + 76)
+				v203 := lane.DotBytes(v201, v202, v193)
+				v204 := *lane.At[uint32](p4 + 76)
+				v205 := lane.DotBytes(v201, v204, v195)
+				v206 := *lane.At[uint32](p5 + 76)
+				v207 := lane.DotBytes(v201, v206, v197)
+				v208 := *lane.At[uint32](p6 + 76)
+				v209 := lane.DotBytes(v201, v208, v199)
+				v210 := *lane.At[uint32](p65 + 4*l)
+				v91[l] = lane.DotPairs(v203, v210, v91[l])
+				v117[l] = lane.DotPairs(v205, v210, v117[l])
+				v143[l] = lane.DotPairs(v207, v210, v143[l])
+				v169[l] = lane.DotPairs(v209, v210, v169[l])
+				v215 := *lane.At[uint32](p1 + 128 + 4*l)
+				v216 := lane.And(v215, v8[l])
+				v217 := *lane.At[uint32](p3 + 80)
+				v218 := lane.DotBytes(v216, v217, 0x0)
+				v219 := *lane.At[uint32](p4 + 80)
+				v220 := lane.DotBytes(v216, v219, 0x0)
+				v221 := *lane.At[uint32](p5 + 80)
+				v222 := lane.DotBytes(v216, v221, 0x0)
+				v223 := *lane.At[uint32](p6 + 80)
+				v224 := lane.DotBytes(v216, v223, 0x0)
+				v225 := lane.Shr(v215, 0x3)
+				v226 := lane.And(v225, v8[l])
+				v227 := *lane.At[uint32](p3 + 84)
+				v228 := lane.DotBytes(v226, v227, v218)
+				v229 := *lane.At[uint32](p4 + 84)
+				v230 := lane.DotBytes(v226, v229, v220)
+				v231 := *lane.At[uint32](p5 + 84)
+				v232 := lane.DotBytes(v226, v231, v222)
+				v233 := *lane.At[uint32](p6 + 84)
+				v234 := lane.DotBytes(v226, v233, v224)
+				v235 := *lane.At[uint32](p1 + 4*l)
+				v236 := lane.Shr(v235, 0x6)
+				v237 := lane.And(v236, v9[l])
+				v238 := *lane.At[uint32](p1 + 64 + 4*l)
+				v239 := lane.Shr(v238, 0x4)
+				v240 := lane.AndOr(v239, v10[l], v237)
+				v241 := *lane.At[uint32](p3 + 88)
+				v242 := lane.DotBytes(v240, v241, v228)
+				v243 := *lane.At[uint32](p4 + 88)
+				v244 := lane.DotBytes(v240, v243, v230)
+				v245 := *lane.At[uint32](p5 + 88)
+				v246 := lane.DotBytes(v240, v245, v232)
+				v247 := *lane.At[uint32](p6 + 88)
+				v248 := lane.DotBytes(v240, v247, v234)
+				v249 := lane.Shr(v238, 0x7)
+				v250 := lane.And(v249, v11[l])
+				v251 := *lane.At[uint32](p1 + 128 + 4*l)
+				v252 := lane.Shr(v251, 0x5)
+				v253 := lane.AndOr(v252, 0x6060606, v250)
+				v254 := *lane.At[uint32](p3 + 92)
+				v255 := lane.DotBytes(v253, v254, v242)
+				v256 := *lane.At[uint32](p4 + 92)
+				v257 := lane.DotBytes(v253, v256, v244)
+				v258 := *lane.At[uint32](p5 + 92)
+				v259 := lane.DotBytes(v253, v258, v246)
+				v260 := *lane.At[uint32](p6 + 92)
+				v261 := lane.DotBytes(v253, v260, v248)
+				v262 := *lane.At[uint32](p65 + 64 + 4*l)
+				v91[l] = lane.DotPairs(v255, v262, v91[l])
+				v117[l] = lane.DotPairs(v257, v262, v117[l])
+				v143[l] = lane.DotPairs(v259, v262, v143[l])
+				v169[l] = lane.DotPairs(v261, v262, v169[l])
+			}
+			p1 += 192
+			p65 += 128
+			p3 += 32
+			p4 += 32
+			p5 += 32
+			p6 += 32
+		}
+		for l := range lane.Count {
+			v267 := lane.ToFloat(v91[l])
+			v268 := *lane.At[uint32](p2 + 1024 + 4*l)
+			v269 := lane.FMul(v267, v268)
+			v270 := *lane.At[uint32](p3 - 256)
+			v12[l] = lane.FMA(v269, v270, v12[l])
+			v272 := lane.ToFloat(v117[l])
+			v273 := *lane.At[uint32](p2 + 1024 + 4*l)
+			v274 := lane.FMul(v272, v273)
+			v275 := *lane.At[uint32](p4 - 256)
+			v13[l] = lane.FMA(v274, v275, v13[l])
+			v277 := lane.ToFloat(v143[l])
+			v278 := *lane.At[uint32](p2 + 1024 + 4*l)
+			v279 := lane.FMul(v277, v278)
+			v280 := *lane.At[uint32](p5 - 256)
+			v14[l] = lane.FMA(v279, v280, v14[l])
+			v282 := lane.ToFloat(v169[l])
+			v283 := *lane.At[uint32](p2 + 1024 + 4*l)
+			v284 := lane.FMul(v282, v283)
+			v285 := *lane.At[uint32](p6 - 256)
+			v15[l] = lane.FMA(v284, v285, v15[l])
+		}
+		p3 += 64
+		p4 += 64
+		p5 += 64
+		p6 += 64
+	}
+	p287 := args[4]
+	p288 := p287
+	for l := range lane.Count {
+		*lane.At[uint32](p288 + 4*l) = v12[l]
+	}
+	p288 += args[5]
+	p287 += args[6]
+	p289 := p287
+	for l := range lane.Count {
+		*lane.At[uint32](p289 + 4*l) = v13[l]
+	}
+	p289 += args[5]
+	p287 += args[6]
+	p290 := p287
+	for l := range lane.Count {
+		*lane.At[uint32](p290 + 4*l) = v14[l]
+	}
+	p290 += args[5]
+	p287 += args[6]
+	p291 := p287
+	for l := range lane.Count {
+		*lane.At[uint32](p291 + 4*l) = v15[l]
+	}
+	p291 += args[5]
+	p287 += args[6]
+}
+
+// go_matmul_q3_k_1x1: multiplies 16 rows of q3_k by 1 tokens
+func go_matmul_q3_k_1x1(args *lane.Args) {
+	p1 := args[0]
+	p2 := args[8]
+	p3 := args[2]
+	var v5, v6, v7, v8, v9 lane.Vector
+	for l := range lane.Count {
+		v5[l] = 0x7070707
+		v6[l] = 0x3030303
+		v7[l] = 0x4040404
+		v8[l] = 0x1010101
+		v9[l] = 0x0
+	}
+	for range args[7] {
+		for l := range lane.Count {
+			v10 := lane.FromHalf(*lane.At[uint16](p1 + 2*l))
+			*lane.At[uint32](p2 + 1024 + 4*l) = v10
+			v11 := *lane.At[uint32](p1 + 32 + 4*l)
+			v12 := lane.And(v11, 0x3f003f)
+			v13 := lane.AddPairs(v12, 0xffe0ffe0)
+			*lane.At[uint32](p2 + 1152 + 4*l) = v13
+			v14 := lane.And(v13, 0xffff)
+			*lane.At[uint32](p2 + 4*l) = v14
+			v15 := lane.Shr(v13, 0x10)
+			*lane.At[uint32](p2 + 64 + 4*l) = v15
+			v16 := lane.Shr(v11, 0x6)
+			v17 := lane.And(v16, 0x3f003f)
+			v18 := lane.AddPairs(v17, 0xffe0ffe0)
+			*lane.At[uint32](p2 + 1216 + 4*l) = v18
+			v19 := lane.And(v18, 0xffff)
+			*lane.At[uint32](p2 + 128 + 4*l) = v19
+			v20 := lane.Shr(v18, 0x10)
+			*lane.At[uint32](p2 + 192 + 4*l) = v20
+			v21 := *lane.At[uint32](p1 + 96 + 4*l)
+			v22 := lane.And(v21, 0x3f003f)
+			v23 := lane.AddPairs(v22, 0xffe0ffe0)
+			*lane.At[uint32](p2 + 1280 + 4*l) = v23
+			v24 := lane.And(v23, 0xffff)
+			*lane.At[uint32](p2 + 256 + 4*l) = v24
+			v25 := lane.Shr(v23, 0x10)
+			*lane.At[uint32](p2 + 320 + 4*l) = v25
+			v26 := lane.Shr(v21, 0x6)
+			v27 := lane.And(v26, 0x3f003f)
+			v28 := lane.AddPairs(v27, 0xffe0ffe0)
+			*lane.At[uint32](p2 + 1344 + 4*l) = v28
+			v29 := lane.And(v28, 0xffff)
+			*lane.At[uint32](p2 + 384 + 4*l) = v29
+			v30 := lane.Shr(v28, 0x10)
+			*lane.At[uint32](p2 + 448 + 4*l) = v30
+			v31 := *lane.At[uint32](p1 + 160 + 4*l)
+			v32 := lane.And(v31, 0x3f003f)
+			v33 := lane.AddPairs(v32, 0xffe0ffe0)
+			*lane.At[uint32](p2 + 1408 + 4*l) = v33
+			v34 := lane.And(v33, 0xffff)
+			*lane.At[uint32](p2 + 512 + 4*l) = v34
+			v35 := lane.Shr(v33, 0x10)
+			*lane.At[uint32](p2 + 576 + 4*l) = v35
+			v36 := lane.Shr(v31, 0x6)
+			v37 := lane.And(v36, 0x3f003f)
+			v38 := lane.AddPairs(v37, 0xffe0ffe0)
+			*lane.At[uint32](p2 + 1472 + 4*l) = v38
+			v39 := lane.And(v38, 0xffff)
+			*lane.At[uint32](p2 + 640 + 4*l) = v39
+			v40 := lane.Shr(v38, 0x10)
+			*lane.At[uint32](p2 + 704 + 4*l) = v40
+			v41 := *lane.At[uint32](p1 + 32 + 4*l)
+			v42 := lane.Shr(v41, 0xc)
+			v43 := lane.And(v42, 0xf000f)
+			v44 := *lane.At[uint32](p1 + 96 + 4*l)
+			v45 := lane.Shr(v44, 0x8)
+			v46 := lane.AndOr(v45, 0x300030, v43)
+			v47 := lane.AddPairs(v46, 0xffe0ffe0)
+			*lane.At[uint32](p2 + 1536 + 4*l) = v47
+			v48 := lane.And(v47, 0xffff)
+			*lane.At[uint32](p2 + 768 + 4*l) = v48
+			v49 := lane.Shr(v47, 0x10)
+			*lane.At[uint32](p2 + 832 + 4*l) = v49
+			v50 := lane.Shr(v44, 0xe)
+			v51 := lane.And(v50, 0x30003)
+			v52 := *lane.At[uint32](p1 + 160 + 4*l)
+			v53 := lane.Shr(v52, 0xa)
+			v54 := lane.AndOr(v53, 0x3c003c, v51)
+			v55 := lane.AddPairs(v54, 0xffe0ffe0)
+			*lane.At[uint32](p2 + 1600 + 4*l) = v55
+			v56 := lane.And(v55, 0xffff)
+			*lane.At[uint32](p2 + 896 + 4*l) = v56
+			v57 := lane.Shr(v55, 0x10)
+			*lane.At[uint32](p2 + 960 + 4*l) = v57
+		}
+		p1 += 224
+		p58 := p2 + 0
+		p59 := p58
+		var v85 lane.Vector
+		for l := range lane.Count {
+			v60 := *lane.At[uint32](p3 + 4)
+			v61 := *lane.At[uint32](p2 + 1152 + 4*l)
+			v62 := lane.MulPairs(v60, v61)
+			v63 := *lane.At[uint32](p3 + 8)
+			v64 := *lane.At[uint32](p2 + 1216 + 4*l)
+			v65 := lane.DotPairs(v63, v64, v62)
+			v66 := *lane.At[uint32](p3 + 12)
+			v67 := *lane.At[uint32](p2 + 1280 + 4*l)
+			v68 := lane.DotPairs(v66, v67, v65)
+			v69 := *lane.At[uint32](p3 + 16)
+			v70 := *lane.At[uint32](p2 + 1344 + 4*l)
+			v71 := lane.DotPairs(v69, v70, v68)
+			v72 := *lane.At[uint32](p3 + 20)
+			v73 := *lane.At[uint32](p2 + 1408 + 4*l)
+			v74 := lane.DotPairs(v72, v73, v71)
+			v75 := *lane.At[uint32](p3 + 24)
+			v76 := *lane.At[uint32](p2 + 1472 + 4*l)
+			v77 := lane.DotPairs(v75, v76, v74)
+			v78 := *lane.At[uint32](p3 + 28)
+			v79 := *lane.At[uint32](p2 + 1536 + 4*l)
+			v80 := lane.DotPairs(v78, v79, v77)
+			v81 := *lane.At[uint32](p3 + 32)
+			v82 := *lane.At[uint32](p2 + 1600 + 4*l)
+			v83 := lane.DotPairs(v81, v82, v80)
+			v84 := lane.Mul(v83, 0xfffffffc)
+			v85[l] = v84
+		}
+		for range 8 {
+			for l := range lane.Count {
+				v86 := *lane.At[uint32](p1 + 4*l)
+				v87 := lane.And(v86, v5[l])
+				v88 := *lane.At[uint32](p3 + 64)
+				v89 := lane.DotBytes(v87, v88, 0x0)
+				v90 := lane.Shr(v86, 0x3)
+				v91 := lane.And(v90, v5[l])
+				v92 := *lane.At[uint32](p3 + 68)
+				v93 := lane.DotBytes(v91, v92, v89)
+				v94 := *lane.At[uint32](p1 + 64 + 4*l)
+				v95 := lane.And(v94, v5[l])
+				v96 := *lane.At[uint32](p3 + 72)
+				v97 := lane.DotBytes(v95, v96, v93)
+				v98 := lane.Shr(v94, 0x3)
+				v99 := lane.And(v98, v5[l])
+				v100 := *lane.At[uint32](p3 + 76)
+				v101 := lane.DotBytes(v99, v100, v97)
+				v102 := *lane.At[uint32](p59 + 4*l)
+				v85[l] = lane.DotPairs(v101, v102, v85[l])
+				v104 := *lane.At[uint32](p1 + 128 + 4*l)
+				v105 := lane.And(v104, v5[l])
+				v106 := *lane.At[uint32](p3 + 80)
+				v107 := lane.DotBytes(v105, v106, 0x0)
+				v108 := lane.Shr(v104, 0x3)
+				v109 := lane.And(v108, v5[l])
+				v110 := *lane.At[uint32](p3 + 84)
+				v111 := lane.DotBytes(v109, v110, v107)
+				v112 := *lane.At[uint32](p1 + 4*l)
+				v113 := lane.Shr(v112, 0x6)
+				v114 := lane.And(v113, v6[l])
+				v115 := *lane.At[uint32](p1 + 64 + 4*l)
+				v116 := lane.Shr(v115, 0x4)
+				v117 := lane.AndOr(v116, v7[l], v114)
+				v118 := *lane.At[uint32](p3 + 88)
+				v119 := lane.DotBytes(v117, v118, v111)
+				v120 := lane.Shr(v115, 0x7)
+				v121 := lane.And(v120, v8[l])
+				v122 := *lane.At[uint32](p1 + 128 + 4*l)
+				v123 := lane.Shr(v122, 0x5)
+				v124 := lane.AndOr(v123, 0x6060606, v121)
+				v125 := *lane.At[uint32](p3 + 92)
+				v126 := lane.DotBytes(v124, v125, v119)
+				v127 := *lane.At[uint32](p59 + 64 + 4*l)
+				v85[l] = lane.DotPairs(v126, v127, v85[l])
+			}
+			p1 += 192
+			p59 += 128
+			p3 += 32
+		}
+		for l := range lane.Count {
+			v129 := lane.ToFloat(v85[l])
+			v130 := *lane.At[uint32](p2 + 1024 + 4*l)
+			v131 := lane.FMul(v129, v130)
+			v132 := *lane.At[uint32](p3 - 256)
+			v9[l] = lane.FMA(v131, v132, v9[l])
+		}
+		p3 += 64
+	}
+	p134 := args[4]
+	p135 := p134
+	for l := range lane.Count {
+		*lane.At[uint32](p135 + 4*l) = v9[l]
+	}
+	p135 += args[5]
+	p134 += args[6]
+}
+
+// go_matmul_q4_0_1x4: multiplies 16 rows of q4_0 by 4 tokens
+func go_matmul_q4_0_1x4(args *lane.Args) {
+	p1 := args[0]
+	p2 := args[8]
+	p3 := args[2]
+	p4 := p3
+	p4 += args[3]
+	p5 := p4
+	p5 += args[3]
+	p6 := p5
+	p6 += args[3]
+	var v8, v9, v10, v11, v12 lane.Vector
+	for l := range lane.Count {
+		v8[l] = 0xf0f0f0f
+		v9[l] = 0x0
+		v10[l] = 0x0
+		v11[l] = 0x0
+		v12[l] = 0x0
+	}
+	for range args[7] {
+		for l := range lane.Count {
+			v13 := lane.FromHalf(*lane.At[uint16](p1 + 2*l))
+			*lane.At[uint32](p2 + 4*l) = v13
+		}
+		p1 += 32
+		var v16, v19, v22, v25 lane.Vector
+		for l := range lane.Count {
+			v14 := *lane.At[uint32](p3 + 4)
+			v15 := lane.MulPairs(v14, 0xfff8fff8)
+			v16[l] = v15
+			v17 := *lane.At[uint32](p4 + 4)
+			v18 := lane.MulPairs(v17, 0xfff8fff8)
+			v19[l] = v18
+			v20 := *lane.At[uint32](p5 + 4)
+			v21 := lane.MulPairs(v20, 0xfff8fff8)
+			v22[l] = v21
+			v23 := *lane.At[uint32](p6 + 4)
+			v24 := lane.MulPairs(v23, 0xfff8fff8)
+			v25[l] = v24
+			v26 := *lane.At[uint32](p1 + 4*l)
+			v27 := lane.And(v26, v8[l])
+			v28 := *lane.At[uint32](p3 + 8)
+			v16[l] = lane.DotBytes(v27, v28, v16[l])
+			v30 := *lane.At[uint32](p4 + 8)
+			v19[l] = lane.DotBytes(v27, v30, v19[l])
+			v32 := *lane.At[uint32](p5 + 8)
+			v22[l] = lane.DotBytes(v27, v32, v22[l])
+			v34 := *lane.At[uint32](p6 + 8)
+			v25[l] = lane.DotBytes(v27, v34, v25[l])
+			v36 := lane.Shr(v26, 0x4)
+			v37 := lane.And(v36, v8[l])
+			v38 := *lane.At[uint32](p3 + 12)
+			v16[l] = lane.DotBytes(v37, v38, v16[l])
+			v40 := *lane.At[uint32](p4 + 12)
+			v19[l] = lane.DotBytes(v37, v40, v19[l])
+			v42 := *lane.At[uint32](p5 + 12)
+			v22[l] = lane.DotBytes(v37, v42, v22[l])
+			v44 := *lane.At[uint32](p6 + 12)
+			v25[l] = lane.DotBytes(v37, v44, v25[l])
+			v46 := *lane.At[uint32](p1 + 64 + 4*l)
+			v47 := lane.And(v46, v8[l])
+			v48 := *lane.At[uint32](p3 + 16)
+			v16[l] = lane.DotBytes(v47, v48, v16[l])
+			v50 := *lane.At[uint32](p4 + 16)
+			v19[l] = lane.DotBytes(v47, v50, v19[l])
+			v52 := *lane.At[uint32](p5 + 16)
+			v22[l] = lane.DotBytes(v47, v52, v22[l])
+			v54 := *lane.At[uint32](p6 + 16)
+			v25[l] = lane.DotBytes(v47, v54, v25[l])
+			v56 := lane.Shr(v46, 0x4)
+			v57 := lane.And(v56, v8[l])
+			v58 := *lane.At[uint32](p3 + 20)
+			v16[l] = lane.DotBytes(v57, v58, v16[l])
+			v60 := *lane.At[uint32](p4 + 20)
+			v19[l] = lane.DotBytes(v57, v60, v19[l])
+			v62 := *lane.At[uint32](p5 + 20)
+			v22[l] = lane.DotBytes(v57, v62, v22[l])
+			v64 := *lane.At[uint32](p6 + 20)
+			v25[l] = lane.DotBytes(v57, v64, v25[l])
+			v66 := *lane.At[uint32](p1 + 128 + 4*l)
+			v67 := lane.And(v66, v8[l])
+			v68 := *lane.At[uint32](p3 + 24)
+			v16[l] = lane.DotBytes(v67, v68, v16[l])
+			v70 := *lane.At[uint32](p4 + 24)
+			v19[l] = lane.DotBytes(v67, v70, v19[l])
+			v72 := *lane.At[uint32](p5 + 24)
+			v22[l] = lane.DotBytes(v67, v72, v22[l])
+			v74 := *lane.At[uint32](p6 + 24)
+			v25[l] = lane.DotBytes(v67, v74, v25[l])
+			v76 := lane.Shr(v66, 0x4)
+			v77 := lane.And(v76, v8[l])
+			v78 := *lane.At[uint32](p3 + 28)
+			v16[l] = lane.DotBytes(v77, v78, v16[l])
+			v80 := *lane.At[uint32](p4 + 28)
+			v19[l] = lane.DotBytes(v77, v80, v19[l])
+			v82 := *lane.At[uint32](p5 + 28)
+			v22[l] = lane.DotBytes(v77, v82, v22[l])
+			v84 := *lane.At[uint32](p6 + 28)
+			v25[l] = lane.DotBytes(v77, v84, v25[l])
+			v86 := *lane.At[uint32](p1 + 192 + 4*l)
+			v87 := lane.And(v86, v8[l])
+			v88 := *lane.At[uint32](p3 + 32)
+			v16[l] = lane.DotBytes(v87, v88, v16[l])
+			v90 := *lane.At[uint32](p4 + 32)
+			v19[l] = lane.DotBytes(v87, v90, v19[l])
+			v92 := *lane.At[uint32](p5 + 32)
+			v22[l] = lane.DotBytes(v87, v92, v22[l])
+			v94 := *lane.At[uint32](p6 + 32)
+			v25[l] = lane.DotBytes(v87, v94, v25[l])
+			v96 := lane.Shr(v86, 0x4)
+			v97 := lane.And(v96, v8[l])
+			v98 := *lane.At[uint32](p3 + 36)
+			v16[l] = lane.DotBytes(v97, v98, v16[l])
+			v100 := *lane.At[uint32](p4 + 36)
+			v19[l] = lane.DotBytes(v97, v100, v19[l])
+			v102 := *lane.At[uint32](p5 + 36)
+			v22[l] = lane.DotBytes(v97, v102, v22[l])
+			v104 := *lane.At[uint32](p6 + 36)
+			v25[l] = lane.DotBytes(v97, v104, v25[l])
+			v106 := lane.ToFloat(v16[l])
+			v107 := *lane.At[uint32](p2 + 4*l)
+			v108 := lane.FMul(v106, v107)
+			v109 := *lane.At[uint32](p3)
+			v9[l] = lane.FMA(v108, v109, v9[l])
+			v111 := lane.ToFloat(v19[l])
+			v112 := *lane.At[uint32](p2 + 4*l)
+			v113 := lane.FMul(v111, v112)
+			v114 := *lane.At[uint32](p4)
+			v10[l] = lane.FMA(v113, v114, v10[l])
+			v116 := lane.ToFloat(v22[l])
+			v117 := *lane.At[uint32](p2 + 4*l)
+			v118 := lane.FMul(v116, v117)
+			v119 := *lane.At[uint32](p5)
+			v11[l] = lane.FMA(v118, v119, v11[l])
+			v121 := lane.ToFloat(v25[l])
+			v122 := *lane.At[uint32](p2 + 4*l)
+			v123 := lane.FMul(v121, v122)
+			v124 := *lane.At[uint32](p6)
+			v12[l] = lane.FMA(v123, v124, v12[l])
+		}
+		p1 += 256
+		p3 += 40
+		p4 += 40
+		p5 += 40
+		p6 += 40
+	}
+	p126 := args[4]
+	p127 := p126
+	for l := range lane.Count {
+		*lane.At[uint32](p127 + 4*l) = v9[l]
+	}
+	p127 += args[5]
+	p126 += args[6]
+	p128 := p126
+	for l := range lane.Count {
+		*lane.At[uint32](p128 + 4*l) = v10[l]
+	}
+	p128 += args[5]
+	p126 += args[6]
+	p129 := p126
+	for l := range lane.Count {
+		*lane.At[uint32](p129 + 4*l) = v11[l]
+	}
+	p129 += args[5]
+	p126 += args[6]
+	p130 := p126
+	for l := range lane.Count {
+		*lane.At[uint32](p130 + 4*l) = v12[l]
+	}
+	p130 += args[5]
+	p126 += args[6]
+}
+
+// go_matmul_q4_0_1x1: multiplies 16 rows of q4_0 by 1 tokens
+func go_matmul_q4_0_1x1(args *lane.Args) {
+	p1 := args[0]
+	p2 := args[8]
+	p3 := args[2]
+	var v5, v6 lane.Vector
+	for l := range lane.Count {
+		v5[l] = 0xf0f0f0f
+		v6[l] = 0x0
+	}
+	for range args[7] {
+		for l := range lane.Count {
+			v7 := lane.FromHalf(*lane.At[uint16](p1 + 2*l))
+			*lane.At[uint32](p2 + 4*l) = v7
+		}
+		p1 += 32
+		var v10 lane.Vector
+		for l := range lane.Count {
+			v8 := *lane.At[uint32](p3 + 4)
+			v9 := lane.MulPairs(v8, 0xfff8fff8)
+			v10[l] = v9
+			v11 := *lane.At[uint32](p1 + 4*l)
+			v12 := lane.And(v11, v5[l])
+			v13 := *lane.At[uint32](p3 + 8)
+			v10[l] = lane.DotBytes(v12, v13, v10[l])
+			v15 := lane.Shr(v11, 0x4)
+			v16 := lane.And(v15, v5[l])
+			v17 := *lane.At[uint32](p3 + 12)
+			v10[l] = lane.DotBytes(v16, v17, v10[l])
+			v19 := *lane.At[uint32](p1 + 64 + 4*l)
+			v20 := lane.And(v19, v5[l])
+			v21 := *lane.At[uint32](p3 + 16)
+			v10[l] = lane.DotBytes(v20, v21, v10[l])
+			v23 := lane.Shr(v19, 0x4)
+			v24 := lane.And(v23, v5[l])
+			v25 := *lane.At[uint32](p3 + 20)
+			v10[l] = lane.DotBytes(v24, v25, v10[l])
+			v27 := *lane.At[uint32](p1 + 128 + 4*l)
+			v28 := lane.And(v27, v5[l])
+			v29 := *lane.At[uint32](p3 + 24)
+			v10[l] = lane.DotBytes(v28, v29, v10[l])
+			v31 := lane.Shr(v27, 0x4)
+			v32 := lane.And(v31, v5[l])
+			v33 := *lane.At[uint32](p3 + 28)
+			v10[l] = lane.DotBytes(v32, v33, v10[l])
+			v35 := *lane.At[uint32](p1 + 192 + 4*l)
+			v36 := lane.And(v35, v5[l])
+			v37 := *lane.At[uint32](p3 + 32)
+			v10[l] = lane.DotBytes(v36, v37, v10[l])
+			v39 := lane.Shr(v35, 0x4)
+			v40 := lane.And(v39, v5[l])
+			v41 := *lane.At[uint32](p3 + 36)
+			v10[l] = lane.DotBytes(v40, v41, v10[l])
+			v43 := lane.ToFloat(v10[l])
+			v44 := *lane.At[uint32](p2 + 4*l)
+			v45 := lane.FMul(v43, v44)
+			v46 := *lane.At[uint32](p3)
+			v6[l] = lane.FMA(v45, v46, v6[l])
+		}
+		p1 += 256
+		p3 += 40
+	}
+	p48 := args[4]
+	p49 := p48
+	for l := range lane.Count {
+		*lane.At[uint32](p49 + 4*l) = v6[l]
+	}
+	p49 += args[5]
+	p48 += args[6]
+}
+
+// go_matmul_q4_1_1x4: multiplies 16 rows of q4_1 by 4 tokens
+func go_matmul_q4_1_1x4(args *lane.Args) {
+	p1 := args[0]
+	p2 := args[8]
+	p3 := args[2]
+	p4 := p3
+	p4 += args[3]
+	p5 := p4
+	p5 += args[3]
+	p6 := p5
+	p6 += args[3]
+	var v8, v9, v10, v11, v12 lane.Vector
+	for l := range lane.Count {
+		v8[l] = 0xf0f0f0f
+		v9[l] = 0x0
+		v10[l] = 0x0
+		v11[l] = 0x0
+		v12[l] = 0x0
+	}
+	for range args[7] {
+		for l := range lane.Count {
+			v13 := lane.FromHalf(*lane.At[uint16](p1 + 2*l))
+			*lane.At[uint32](p2 + 4*l) = v13
+			v14 := lane.FromHalf(*lane.At[uint16](p1 + 32 + 2*l))
+			*lane.At[uint32](p2 + 64 + 4*l) = v14
+		}
+		p1 += 64
+		var v15, v16, v17, v18 lane.Vector
+		for l := range lane.Count {
+			v15[l] = 0x0
+			v16[l] = 0x0
+			v17[l] = 0x0
+			v18[l] = 0x0
+			v19 := *lane.At[uint32](p1 + 4*l)
+			v20 := lane.And(v19, v8[l])
+			v21 := *lane.At[uint32](p3 + 8)
+			v15[l] = lane.DotBytes(v20, v21, v15[l])
+			v23 := *lane.At[uint32](p4 + 8)
+			v16[l] = lane.DotBytes(v20, v23, v16[l])
+			v25 := *lane.At[uint32](p5 + 8)
+			v17[l] = lane.DotBytes(v20, v25, v17[l])
+			v27 := *lane.At[uint32](p6 + 8)
+			v18[l] = lane.DotBytes(v20, v27, v18[l])
+			v29 := lane.Shr(v19, 0x4)
+			v30 := lane.And(v29, v8[l])
+			v31 := *lane.At[uint32](p3 + 12)
+			v15[l] = lane.DotBytes(v30, v31, v15[l])
+			v33 := *lane.At[uint32](p4 + 12)
+			v16[l] = lane.DotBytes(v30, v33, v16[l])
+			v35 := *lane.At[uint32](p5 + 12)
+			v17[l] = lane.DotBytes(v30, v35, v17[l])
+			v37 := *lane.At[uint32](p6 + 12)
+			v18[l] = lane.DotBytes(v30, v37, v18[l])
+			v39 := *lane.At[uint32](p1 + 64 + 4*l)
+			v40 := lane.And(v39, v8[l])
+			v41 := *lane.At[uint32](p3 + 16)
+			v15[l] = lane.DotBytes(v40, v41, v15[l])
+			v43 := *lane.At[uint32](p4 + 16)
+			v16[l] = lane.DotBytes(v40, v43, v16[l])
+			v45 := *lane.At[uint32](p5 + 16)
+			v17[l] = lane.DotBytes(v40, v45, v17[l])
+			v47 := *lane.At[uint32](p6 + 16)
+			v18[l] = lane.DotBytes(v40, v47, v18[l])
+			v49 := lane.Shr(v39, 0x4)
+			v50 := lane.And(v49, v8[l])
+			v51 := *lane.At[uint32](p3 + 20)
+			v15[l] = lane.DotBytes(v50, v51, v15[l])
+			v53 := *lane.At[uint32](p4 + 20)
+			v16[l] = lane.DotBytes(v50, v53, v16[l])
+			v55 := *lane.At[uint32](p5 + 20)
+			v17[l] = lane.DotBytes(v50, v55, v17[l])
+			v57 := *lane.At[uint32](p6 + 20)
+			v18[l] = lane.DotBytes(v50, v57, v18[l])
+			v59 := *lane.At[uint32](p1 + 128 + 4*l)
+			v60 := lane.And(v59, v8[l])
+			v61 := *lane.At[uint32](p3 + 24)
+			v15[l] = lane.DotBytes(v60, v61, v15[l])
+			v63 := *lane.At[uint32](p4 + 24)
+			v16[l] = lane.DotBytes(v60, v63, v16[l])
+			v65 := *lane.At[uint32](p5 + 24)
+			v17[l] = lane.DotBytes(v60, v65, v17[l])
+			v67 := *lane.At[uint32](p6 + 24)
+			v18[l] = lane.DotBytes(v60, v67, v18[l])
+			v69 := lane.Shr(v59, 0x4)
+			v70 := lane.And(v69, v8[l])
+			v71 := *lane.At[uint32](p3 + 28)
+			v15[l] = lane.DotBytes(v70, v71, v15[l])
+			v73 := *lane.At[uint32](p4 + 28)
+			v16[l] = lane.DotBytes(v70, v73, v16[l])
+			v75 := *lane.At[uint32](p5 + 28)
+			v17[l] = lane.DotBytes(v70, v75, v17[l])
+			v77 := *lane.At[uint32](p6 + 28)
+			v18[l] = lane.DotBytes(v70, v77, v18[l])
+			v79 := *lane.At[uint32](p1 + 192 + 4*l)
+			v80 := lane.And(v79, v8[l])
+			v81 := *lane.At[uint32](p3 + 32)
+			v15[l] = lane.DotBytes(v80, v81, v15[l])
+			v83 := *lane.At[uint32](p4 + 32)
+			v16[l] = lane.DotBytes(v80, v83, v16[l])
+			v85 := *lane.At[uint32](p5 + 32)
+			v17[l] = lane.DotBytes(v80, v85, v17[l])
+			v87 := *lane.At[uint32](p6 + 32)
+			v18[l] = lane.DotBytes(v80, v87, v18[l])
+			v89 := lane.Shr(v79, 0x4)
+			v90 := lane.And(v89, v8[l])
+			v91 := *lane.At[uint32](p3 + 36)
+			v15[l] = lane.DotBytes(v90, v91, v15[l])
+			v93 := *lane.At[uint32](p4 + 36)
+			v16[l] = lane.DotBytes(v90, v93, v16[l])
+			v95 := *lane.At[uint32](p5 + 36)
+			v17[l] = lane.DotBytes(v90, v95, v17[l])
+			v97 := *lane.At[uint32](p6 + 36)
+			v18[l] = lane.DotBytes(v90, v97, v18[l])
+			v99 := lane.ToFloat(v15[l])
+			v100 := *lane.At[uint32](p2 + 4*l)
+			v101 := lane.FMul(v99, v100)
+			v102 := *lane.At[uint32](p3 + 4)
+			v103 := lane.MulPairs(v102, 0x10001)
+			v104 := lane.ToFloat(v103)
+			v105 := *lane.At[uint32](p2 + 64 + 4*l)
+			v106 := lane.FMA(v104, v105, v101)
+			v107 := *lane.At[uint32](p3)
+			v9[l] = lane.FMA(v106, v107, v9[l])
+			v109 := lane.ToFloat(v16[l])
+			v110 := *lane.At[uint32](p2 + 4*l)
+			v111 := lane.FMul(v109, v110)
+			v112 := *lane.At[uint32](p4 + 4)
+			v113 := lane.MulPairs(v112, 0x10001)
+			v114 := lane.ToFloat(v113)
+			v115 := *lane.At[uint32](p2 + 64 + 4*l)
+			v116 := lane.FMA(v114, v115, v111)
+			v117 := *lane.At[uint32](p4)
+			v10[l] = lane.FMA(v116, v117, v10[l])
+			v119 := lane.ToFloat(v17[l])
+			v120 := *lane.At[uint32](p2 + 4*l)
+			v121 := lane.FMul(v119, v120)
+			v122 := *lane.At[uint32](p5 + 4)
+			v123 := lane.MulPairs(v122, 0x10001)
+			v124 := lane.ToFloat(v123)
+			v125 := *lane.At[uint32](p2 + 64 + 4*l)
+			v126 := lane.FMA(v124, v125, v121)
+			v127 := *lane.At[uint32](p5)
+			v11[l] = lane.FMA(v126, v127, v11[l])
+			v129 := lane.ToFloat(v18[l])
+			v130 := *lane.At[uint32](p2 + 4*l)
+			v131 := lane.FMul(v129, v130)
+			v132 := *lane.At[uint32](p6 + 4)
+			v133 := lane.MulPairs(v132, 0x10001)
+			v134 := lane.ToFloat(v133)
+			v135 := *lane.At[uint32](p2 + 64 + 4*l)
+			v136 := lane.FMA(v134, v135, v131)
+			v137 := *lane.At[uint32](p6)
+			v12[l] = lane.FMA(v136, v137, v12[l])
+		}
+		p1 += 256
+		p3 += 40
+		p4 += 40
+		p5 += 40
+		p6 += 40
+	}
+	p139 := args[4]
+	p140 := p139
+	for l := range lane.Count {
+		*lane.At[uint32](p140 + 4*l) = v9[l]
+	}
+	p140 += args[5]
+	p139 += args[6]
+	p141 := p139
+	for l := range lane.Count {
+		*lane.At[uint32](p141 + 4*l) = v10[l]
+	}
+	p141 += args[5]
+	p139 += args[6]
+	p142 := p139
+	for l := range lane.Count {
+		*lane.At[uint32](p142 + 4*l) = v11[l]
+	}
+	p142 += args[5]
+	p139 += args[6]
+	p143 := p139
+	for l := range lane.Count {
+		*lane.At[uint32](p143 + 4*l) = v12[l]
+	}
+	p143 += args[5]
+	p139 += args[6]
+}
+
+// go_matmul_q4_1_1x1: multiplies 16 rows of q4_1 by 1 tokens
+func go_matmul_q4_1_1x1(args *lane.Args) {
+	p1 := args[0]
+	p2 := args[8]
+	p3 := args[2]
+	var v5, v6 lane.Vector
+	for l := range lane.Count {
+		v5[l] = 0xf0f0f0f
+		v6[l] = 0x0
+	}
+	for range args[7] {
+		for l := range lane.Count {
+			v7 := lane.FromHalf(*lane.At[uint16](p1 + 2*l))
+			*lane.At[uint32](p2 + 4*l) = v7
+			v8 := lane.FromHalf(*lane.At[uint16](p1 + 32 + 2*l))
+			*lane.At[uint32](p2 + 64 + 4*l) = v8
+		}
+		p1 += 64
+		var v9 lane.Vector
+		for l := range lane.Count {
+			v9[l] = 0x0
+			v10 := *lane.At[uint32](p1 + 4*l)
+			v11 := lane.And(v10, v5[l])
+			v12 := *lane.At[uint32](p3 + 8)
+			v9[l] = lane.DotBytes(v11, v12, v9[l])
+			v14 := lane.Shr(v10, 0x4)
+			v15 := lane.And(v14, v5[l])
+			v16 := *lane.At[uint32](p3 + 12)
+			v9[l] = lane.DotBytes(v15, v16, v9[l])
+			v18 := *lane.At[uint32](p1 + 64 + 4*l)
+			v19 := lane.And(v18, v5[l])
+			v20 := *lane.At[uint32](p3 + 16)
+			v9[l] = lane.DotBytes(v19, v20, v9[l])
+			v22 := lane.Shr(v18, 0x4)
+			v23 := lane.And(v22, v5[l])
+			v24 := *lane.At[uint32](p3 + 20)
+			v9[l] = lane.DotBytes(v23, v24, v9[l])
+			v26 := *lane.At[uint32](p1 + 128 + 4*l)
+			v27 := lane.And(v26, v5[l])
+			v28 := *lane.At[uint32](p3 + 24)
+			v9[l] = lane.DotBytes(v27, v28, v9[l])
+			v30 := lane.Shr(v26, 0x4)
+			v31 := lane.And(v30, v5[l])
+			v32 := *lane.At[uint32](p3 + 28)
+			v9[l] = lane.DotBytes(v31, v32, v9[l])
+			v34 := *lane.At[uint32](p1 + 192 + 4*l)
+			v35 := lane.And(v34, v5[l])
+			v36 := *lane.At[uint32](p3 + 32)
+			v9[l] = lane.DotBytes(v35, v36, v9[l])
+			v38 := lane.Shr(v34, 0x4)
+			v39 := lane.And(v38, v5[l])
+			v40 := *lane.At[uint32](p3 + 36)
+			v9[l] = lane.DotBytes(v39, v40, v9[l])
+			v42 := lane.ToFloat(v9[l])
+			v43 := *lane.At[uint32](p2 + 4*l)
+			v44 := lane.FMul(v42, v43)
+			v45 := *lane.At[uint32](p3 + 4)
+			v46 := lane.MulPairs(v45, 0x10001)
+			v47 := lane.ToFloat(v46)
+			v48 := *lane.At[uint32](p2 + 64 + 4*l)
+			v49 := lane.FMA(v47, v48, v44)
+			v50 := *lane.At[uint32](p3)
+			v6[l] = lane.FMA(v49, v50, v6[l])
+		}
+		p1 += 256
+		p3 += 40
+	}
+	p52 := args[4]
+	p53 := p52
+	for l := range lane.Count {
+		*lane.At[uint32](p53 + 4*l) = v6[l]
+	}
+	p53 += args[5]
+	p52 += args[6]
+}
+
+// go_matmul_q4_k_1x4: multiplies 16 rows of q4_k by 4 tokens
+func go_matmul_q4_k_1x4(args *lane.Args) {
+	p1 := args[0]
+	p2 := args[8]
+	p3 := args[2]
+	p4 := p3
+	p4 += args[3]
+	p5 := p4
+	p5 += args[3]
+	p6 := p5
+	p6 += args[3]
+	var v8, v9, v10, v11, v12 lane.Vector
+	for l := range lane.Count {
+		v8[l] = 0xf0f0f0f
+		v9[l] = 0x0
+		v10[l] = 0x0
+		v11[l] = 0x0
+		v12[l] = 0x0
+	}
+	for range args[7] {
+		for l := range lane.Count {
+			v13 := lane.FromHalf(*lane.At[uint16](p1 + 2*l))
+			*lane.At[uint32](p2 + 512 + 4*l) = v13
+			v14 := lane.FromHalf(*lane.At[uint16](p1 + 32 + 2*l))
+			v15 := lane.FMul(v14, 0xbf800000)
+			*lane.At[uint32](p2 + 576 + 4*l) = v15
+			v16 := *lane.At[uint32](p1 + 64 + 4*l)
+			v17 := lane.And(v16, 0x3f003f)
+			v18 := lane.Shl(v17, 0x10)
+			v19 := lane.Sar(v18, 0x10)
+			*lane.At[uint32](p2 + 4*l) = v19
+			v20 := lane.Sar(v17, 0x10)
+			*lane.At[uint32](p2 + 64 + 4*l) = v20
+			v21 := lane.Shr(v16, 0x6)
+			v22 := lane.And(v21, 0x3f003f)
+			v23 := lane.Shl(v22, 0x10)
+			v24 := lane.Sar(v23, 0x10)
+			*lane.At[uint32](p2 + 128 + 4*l) = v24
+			v25 := lane.Sar(v22, 0x10)
+			*lane.At[uint32](p2 + 192 + 4*l) = v25
+			v26 := *lane.At[uint32](p1 + 128 + 4*l)
+			v27 := lane.And(v26, 0x3f003f)
+			v28 := lane.Shl(v27, 0x10)
+			v29 := lane.Sar(v28, 0x10)
+			*lane.At[uint32](p2 + 256 + 4*l) = v29
+			v30 := lane.Sar(v27, 0x10)
+			*lane.At[uint32](p2 + 320 + 4*l) = v30
+			v31 := lane.Shr(v26, 0x6)
+			v32 := lane.And(v31, 0x3f003f)
+			v33 := lane.Shl(v32, 0x10)
+			v34 := lane.Sar(v33, 0x10)
+			*lane.At[uint32](p2 + 384 + 4*l) = v34
+			v35 := lane.Sar(v32, 0x10)
+			*lane.At[uint32](p2 + 448 + 4*l) = v35
+			v36 := *lane.At[uint32](p1 + 192 + 4*l)
+			v37 := lane.And(v36, 0x3f003f)
+			*lane.At[uint32](p2 + 640 + 4*l) = v37
+			v38 := lane.Shr(v36, 0x6)
+			v39 := lane.And(v38, 0x3f003f)
+			*lane.At[uint32](p2 + 704 + 4*l) = v39
+			v40 := *lane.At[uint32](p1 + 64 + 4*l)
+			v41 := lane.Shr(v40, 0xc)
+			v42 := lane.And(v41, 0xf000f)
+			v43 := *lane.At[uint32](p1 + 128 + 4*l)
+			v44 := lane.Shr(v43, 0x8)
+			v45 := lane.AndOr(v44, 0x300030, v42)
+			*lane.At[uint32](p2 + 768 + 4*l) = v45
+			v46 := lane.Shr(v43, 0xe)
+			v47 := lane.And(v46, 0x30003)
+			v48 := *lane.At[uint32](p1 + 192 + 4*l)
+			v49 := lane.Shr(v48, 0xa)
+			v50 := lane.AndOr(v49, 0x3c003c, v47)
+			*lane.At[uint32](p2 + 832 + 4*l) = v50
+		}
+		p1 += 256
+		p51 := p2 + 0
+		p52 := p51
+		var v53, v54, v55, v56 lane.Vector
+		for l := range lane.Count {
+			v53[l] = 0x0
+			v54[l] = 0x0
+			v55[l] = 0x0
+			v56[l] = 0x0
+		}
+		for range 8 {
+			for l := range lane.Count {
+				v57 := *lane.At[uint32](p1 + 4*l)
+				v58 := lane.And(v57, v8[l])
+				v59 := *lane.At[uint32](p3 + 64)
+				v60 := lane.DotBytes(v58, v59, 0x0)
+				v61 := *lane.At[uint32](p4 + 64)
+				v62 := lane.DotBytes(v58, v61, 0x0)
+				v63 := *lane.At[uint32](p5 + 64)
+				v64 := lane.DotBytes(v58, v63, 0x0)
+				v65 := *lane.At[uint32](p6 + 64)
+				v66 := lane.DotBytes(v58, v65, 0x0)
+				v67 := lane.Shr(v57, 0x4)
+				v68 := lane.And(v67, v8[l])
+				v69 := *lane.At[uint32](p3 + 68)
+				v70 := lane.DotBytes(v68, v69, v60)
+				v71 := *lane.At[uint32](p4 + 68)
+				v72 := lane.DotBytes(v68, v71, v62)
+				v73 := *lane.At[uint32](p5 + 68)
+				v74 := lane.DotBytes(v68, v73, v64)
+				v75 := *lane.At[uint32](p6 + 68)
+				v76 := lane.DotBytes(v68, v75, v66)
+				v77 := *lane.At[uint32](p1 + 64 + 4*l)
+				v78 := lane.And(v77, v8[l])
+				v79 := *lane.At[uint32](p3 + 72)
+				v80 := lane.DotBytes(v78, v79, v70)
+				v81 := *lane.At[uint32](p4 + 72)
+				v82 := lane.DotBytes(v78, v81, v72)
+				v83 := *lane.At[uint32](p5 + 72)
+				v84 := lane.DotBytes(v78, v83, v74)
+				v85 := *lane.At[uint32](p6 + 72)
+				v86 := lane.DotBytes(v78, v85, v76)
+				v87 := lane.Shr(v77, 0x4)
+				v88 := lane.And(v87, v8[l])
+				v89 := *lane.At[uint32](p3 + 76)
+				v90 := lane.DotBytes(v88, v89, v80)
+				v91 := *lane.At[uint32](p4 + 76)
+				v92 := lane.DotBytes(v88, v91, v82)
+				v93 := *lane.At[uint32](p5 + 76)
+				v94 := lane.DotBytes(v88, v93, v84)
+				v95 := *lane.At[uint32](p6 + 76)
+				v96 := lane.DotBytes(v88, v95, v86)
+				v97 := *lane.At[uint32](p1 + 128 + 4*l)
+				v98 := lane.And(v97, v8[l])
+				v99 := *lane.At[uint32](p3 + 80)
+				v100 := lane.DotBytes(v98, v99, v90)
+				v101 := *lane.At[uint32](p4 + 80)
+				v102 := lane.DotBytes(v98, v101, v92)
+				v103 := *lane.At[uint32](p5 + 80)
+				v104 := lane.DotBytes(v98, v103, v94)
+				v105 := *lane.At[uint32](p6 + 80)
+				v106 := lane.DotBytes(v98, v105, v96)
+				v107 := lane.Shr(v97, 0x4)
+				v108 := lane.And(v107, v8[l])
+				v109 := *lane.At[uint32](p3 + 84)
+				v110 := lane.DotBytes(v108, v109, v100)
+				v111 := *lane.At[uint32](p4 + 84)
+				v112 := lane.DotBytes(v108, v111, v102)
+				v113 := *lane.At[uint32](p5 + 84)
+				v114 := lane.DotBytes(v108, v113, v104)
+				v115 := *lane.At[uint32](p6 + 84)
+				v116 := lane.DotBytes(v108, v115, v106)
+				v117 := *lane.At[uint32](p1 + 192 + 4*l)
+				v118 := lane.And(v117, v8[l])
+				v119 := *lane.At[uint32](p3 + 88)
+				v120 := lane.DotBytes(v118, v119, v110)
+				v121 := *lane.At[uint32](p4 + 88)
+				v122 := lane.DotBytes(v118, v121, v112)
+				v123 := *lane.At[uint32](p5 + 88)
+				v124 := lane.DotBytes(v118, v123, v114)
+				v125 := *lane.At[uint32](p6 + 88)
+				v126 := lane.DotBytes(v118, v125, v116)
+				v127 := lane.Shr(v117, 0x4)
+				v128 := lane.And(v127, v8[l])
+				v129 := *lane.At[uint32](p3 + 92)
+				v130 := lane.DotBytes(v128, v129, v120)
+				v131 := *lane.At[uint32](p4 + 92)
+				v132 := lane.DotBytes(v128, v131, v122)
+				v133 := *lane.At[uint32](p5 + 92)
+				v134 := lane.DotBytes(v128, v133, v124)
+				v135 := *lane.At[uint32](p6 + 92)
+				v136 := lane.DotBytes(v128, v135, v126)
+				v137 := *lane.At[uint32](p52 + 4*l)
+				v138 := lane.Mul(v130, v137)
+				v53[l] = lane.Add(v138, v53[l])
+				v140 := lane.Mul(v132, v137)
+				v54[l] = lane.Add(v140, v54[l])
+				v142 := lane.Mul(v134, v137)
+				v55[l] = lane.Add(v142, v55[l])
+				v144 := lane.Mul(v136, v137)
+				v56[l] = lane.Add(v144, v56[l])
+			}
+			p1 += 256
+			p52 += 64
+			p3 += 32
+			p4 += 32
+			p5 += 32
+			p6 += 32
+		}
+		for l := range lane.Count {
+			v146 := lane.ToFloat(v53[l])
+			v147 := *lane.At[uint32](p2 + 512 + 4*l)
+			v148 := lane.FMul(v146, v147)
+			v149 := *lane.At[uint32](p3 - 220)
+			v150 := *lane.At[uint32](p2 + 640 + 4*l)
+			v151 := lane.MulPairs(v149, v150)
+			v152 := *lane.At[uint32](p3 - 216)
+			v153 := *lane.At[uint32](p2 + 704 + 4*l)
+			v154 := lane.DotPairs(v152, v153, v151)
+			v155 := *lane.At[uint32](p3 - 212)
+			v156 := *lane.At[uint32](p2 + 768 + 4*l)
+			v157 := lane.DotPairs(v155, v156, v154)
+			v158 := *lane.At[uint32](p3 - 208)
+			v159 := *lane.At[uint32](p2 + 832 + 4*l)
+			v160 := lane.DotPairs(v158, v159, v157)
+			v161 := lane.ToFloat(v160)
+			v162 := *lane.At[uint32](p2 + 576 + 4*l)
+			v163 := lane.FMA(v161, v162, v148)
+			v164 := *lane.At[uint32](p3 - 256)
+			v9[l] = lane.FMA(v163, v164, v9[l])
+			v166 := lane.ToFloat(v54[l])
+			v167 := *lane.At[uint32](p2 + 512 + 4*l)
+			v168 := lane.FMul(v166, v167)
+			v169 := *lane.At[uint32](p4 - 220)
+			v170 := *lane.At[uint32](p2 + 640 + 4*l)
+			v171 := lane.MulPairs(v169, v170)
+			v172 := *lane.At[uint32](p4 - 216)
+			v173 := *lane.At[uint32](p2 + 704 + 4*l)
+			v174 := lane.DotPairs(v172, v173, v171)
+			v175 := *lane.At[uint32](p4 - 212)
+			v176 := *lane.At[uint32](p2 + 768 + 4*l)
+			v177 := lane.DotPairs(v175, v176, v174)
+			v178 := *lane.At[uint32](p4 - 208)
+			v179 := *lane.At[uint32](p2 + 832 + 4*l)
+			v180 := lane.DotPairs(v178, v179, v177)
+			v181 := lane.ToFloat(v180)
+			v182 := *lane.At[uint32](p2 + 576 + 4*l)
+			v183 := lane.FMA(v181, v182, v168)
+			v184 := *lane.At[uint32](p4 - 256)
+			v10[l] = lane.FMA(v183, v184, v10[l])
+			v186 := lane.ToFloat(v55[l])
+			v187 := *lane.At[uint32](p2 + 512 + 4*l)
+			v188 := lane.FMul(v186, v187)
+			v189 := *lane.At[uint32](p5 - 220)
+			v190 := *lane.At[uint32](p2 + 640 + 4*l)
+			v191 := lane.MulPairs(v189, v190)
+			v192 := *lane.At[uint32](p5 - 216)
+			v193 := *lane.At[uint32](p2 + 704 + 4*l)
+			v194 := lane.DotPairs(v192, v193, v191)
+			v195 := *lane.At[uint32](p5 - 212)
+			v196 := *lane.At[uint32](p2 + 768 + 4*l)
+			v197 := lane.DotPairs(v195, v196, v194)
+			v198 := *lane.At[uint32](p5 - 208)
+			v199 := *lane.At[uint32](p2 + 832 + 4*l)
+			v200 := lane.DotPairs(v198, v199, v197)
+			v201 := lane.ToFloat(v200)
+			v202 := *lane.At[uint32](p2 + 576 + 4*l)
+			v203 := lane.FMA(v201, v202, v188)
+			v204 := *lane.At[uint32](p5 - 256)
+			v11[l] = lane.FMA(v203, v204, v11[l])
+			v206 := lane.ToFloat(v56[l])
+			v207 := *lane.At[uint32](p2 + 512 + 4*l)
+			v208 := lane.FMul(v206, v207)
+			v209 := *lane.At[uint32](p6 - 220)
+			v210 := *lane.At[uint32](p2 + 640 + 4*l)
+			v211 := lane.MulPairs(v209, v210)
+			v212 := *lane.At[uint32](p6 - 216)
+			v213 := *lane.At[uint32](p2 + 704 + 4*l)
+			v214 := lane.DotPairs(v212, v213, v211)
+			v215 := *lane.At[uint32](p6 - 212)
+			v216 := *lane.At[uint32](p2 + 768 + 4*l)
+			v217 := lane.DotPairs(v215, v216, v214)
+			v218 := *lane.At[uint32](p6 - 208)
+			v219 := *lane.At[uint32](p2 + 832 + 4*l)
+			v220 := lane.DotPairs(v218, v219, v217)
+			v221 := lane.ToFloat(v220)
+			v222 := *lane.At[uint32](p2 + 576 + 4*l)
+			v223 := lane.FMA(v221, v222, v208)
+			v224 := *lane.At[uint32](p6 - 256)
+			v12[l] = lane.FMA(v223, v224, v12[l])
+		}
+		p3 += 64
+		p4 += 64
+		p5 += 64
+		p6 += 64
+	}
+	p226 := args[4]
+	p227 := p226
+	for l := range lane.Count {
+		*lane.At[uint32](p227 + 4*l) = v9[l]
+	}
+	p227 += args[5]
+	p226 += args[6]
+	p228 := p226
+	for l := range lane.Count {
+		*lane.At[uint32](p228 + 4*l) = v10[l]
+	}
+	p228 += args[5]
+	p226 += args[6]
+	p229 := p226
+	for l := range lane.Count {
+		*lane.At[uint32](p229 + 4*l) = v11[l]
+	}
+	p229 += args[5]
+	p226 += args[6]
+	p230 := p226
+	for l := range lane.Count {
+		*lane.At[uint32](p230 + 4*l) = v12[l]
+	}
+	p230 += args[5]
+	p226 += args[6]
+}
+
+// go_matmul_q4_k_1x1: multiplies 16 rows of q4_k by 1 tokens
+func go_matmul_q4_k_1x1(args *lane.Args) {
+	p1 := args[0]
+	p2 := args[8]
+	p3 := args[2]
+	var v5, v6 lane.Vector
+	for l := range lane.Count {
+		v5[l] = 0xf0f0f0f
+		v6[l] = 0x0
+	}
+	for range args[7] {
+		for l := range lane.Count {
+			v7 := lane.FromHalf(*lane.At[uint16](p1 + 2*l))
+			*lane.At[uint32](p2 + 512 + 4*l) = v7
+			v8 := lane.FromHalf(*lane.At[uint16](p1 + 32 + 2*l))
+			v9 := lane.FMul(v8, 0xbf800000)
+			*lane.At[uint32](p2 + 576 + 4*l) = v9
+			v10 := *lane.At[uint32](p1 + 64 + 4*l)
+			v11 := lane.And(v10, 0x3f003f)
+			v12 := lane.Shl(v11, 0x10)
+			v13 := lane.Sar(v12, 0x10)
+			*lane.At[uint32](p2 + 4*l) = v13
+			v14 := lane.Sar(v11, 0x10)
+			*lane.At[uint32](p2 + 64 + 4*l) = v14
+			v15 := lane.Shr(v10, 0x6)
+			v16 := lane.And(v15, 0x3f003f)
+			v17 := lane.Shl(v16, 0x10)
+			v18 := lane.Sar(v17, 0x10)
+			*lane.At[uint32](p2 + 128 + 4*l) = v18
+			v19 := lane.Sar(v16, 0x10)
+			*lane.At[uint32](p2 + 192 + 4*l) = v19
+			v20 := *lane.At[uint32](p1 + 128 + 4*l)
+			v21 := lane.And(v20, 0x3f003f)
+			v22 := lane.Shl(v21, 0x10)
+			v23 := lane.Sar(v22, 0x10)
+			*lane.At[uint32](p2 + 256 + 4*l) = v23
+			v24 := lane.Sar(v21, 0x10)
+			*lane.At[uint32](p2 + 320 + 4*l) = v24
+			v25 := lane.Shr(v20, 0x6)
+			v26 := lane.And(v25, 0x3f003f)
+			v27 := lane.Shl(v26, 0x10)
+			v28 := lane.Sar(v27, 0x10)
+			*lane.At[uint32](p2 + 384 + 4*l) = v28
+			v29 := lane.Sar(v26, 0x10)
+			*lane.At[uint32](p2 + 448 + 4*l) = v29
+			v30 := *lane.At[uint32](p1 + 192 + 4*l)
+			v31 := lane.And(v30, 0x3f003f)
+			*lane.At[uint32](p2 + 640 + 4*l) = v31
+			v32 := lane.Shr(v30, 0x6)
+			v33 := lane.And(v32, 0x3f003f)
+			*lane.At[uint32](p2 + 704 + 4*l) = v33
+			v34 := *lane.At[uint32](p1 + 64 + 4*l)
+			v35 := lane.Shr(v34, 0xc)
+			v36 := lane.And(v35, 0xf000f)
+			v37 := *lane.At[uint32](p1 + 128 + 4*l)
+			v38 := lane.Shr(v37, 0x8)
+			v39 := lane.AndOr(v38, 0x300030, v36)
+			*lane.At[uint32](p2 + 768 + 4*l) = v39
+			v40 := lane.Shr(v37, 0xe)
+			v41 := lane.And(v40, 0x30003)
+			v42 := *lane.At[uint32](p1 + 192 + 4*l)
+			v43 := lane.Shr(v42, 0xa)
+			v44 := lane.AndOr(v43, 0x3c003c, v41)
+			*lane.At[uint32](p2 + 832 + 4*l) = v44
+		}
+		p1 += 256
+		p45 := p2 + 0
+		p46 := p45
+		var v47 lane.Vector
+		for l := range lane.Count {
+			v47[l] = 0x0
+		}
+		for range 8 {
+			for l := range lane.Count {
+				v48 := *lane.At[uint32](p1 + 4*l)
+				v49 := lane.And(v48, v5[l])
+				v50 := *lane.At[uint32](p3 + 64)
+				v51 := lane.DotBytes(v49, v50, 0x0)
+				v52 := lane.Shr(v48, 0x4)
+				v53 := lane.And(v52, v5[l])
+				v54 := *lane.At[uint32](p3 + 68)
+				v55 := lane.DotBytes(v53, v54, v51)
+				v56 := *lane.At[uint32](p1 + 64 + 4*l)
+				v57 := lane.And(v56, v5[l])
+				v58 := *lane.At[uint32](p3 + 72)
+				v59 := lane.DotBytes(v57, v58, v55)
+				v60 := lane.Shr(v56, 0x4)
+				v61 := lane.And(v60, v5[l])
+				v62 := *lane.At[uint32](p3 + 76)
+				v63 := lane.DotBytes(v61, v62, v59)
+				v64 := *lane.At[uint32](p1 + 128 + 4*l)
+				v65 := lane.And(v64, v5[l])
+				v66 := *lane.At[uint32](p3 + 80)
+				v67 := lane.DotBytes(v65, v66, v63)
+				v68 := lane.Shr(v64, 0x4)
+				v69 := lane.And(v68, v5[l])
+				v70 := *lane.At[uint32](p3 + 84)
+				v71 := lane.DotBytes(v69, v70, v67)
+				v72 := *lane.At[uint32](p1 + 192 + 4*l)
+				v73 := lane.And(v72, v5[l])
+				v74 := *lane.At[uint32](p3 + 88)
+				v75 := lane.DotBytes(v73, v74, v71)
+				v76 := lane.Shr(v72, 0x4)
+				v77 := lane.And(v76, v5[l])
+				v78 := *lane.At[uint32](p3 + 92)
+				v79 := lane.DotBytes(v77, v78, v75)
+				v80 := *lane.At[uint32](p46 + 4*l)
+				v81 := lane.Mul(v79, v80)
+				v47[l] = lane.Add(v81, v47[l])
+			}
+			p1 += 256
+			p46 += 64
+			p3 += 32
+		}
+		for l := range lane.Count {
+			v83 := lane.ToFloat(v47[l])
+			v84 := *lane.At[uint32](p2 + 512 + 4*l)
+			v85 := lane.FMul(v83, v84)
+			v86 := *lane.At[uint32](p3 - 220)
+			v87 := *lane.At[uint32](p2 + 640 + 4*l)
+			v88 := lane.MulPairs(v86, v87)
+			v89 := *lane.At[uint32](p3 - 216)
+			v90 := *lane.At[uint32](p2 + 704 + 4*l)
+			v91 := lane.DotPairs(v89, v90, v88)
+			v92 := *lane.At[uint32](p3 - 212)
+			v93 := *lane.At[uint32](p2 + 768 + 4*l)
+			v94 := lane.DotPairs(v92, v93, v91)
+			v95 := *lane.At[uint32](p3 - 208)
+			v96 := *lane.At[uint32](p2 + 832 + 4*l)
+			v97 := lane.DotPairs(v95, v96, v94)
+			v98 := lane.ToFloat(v97)
+			v99 := *lane.At[uint32](p2 + 576 + 4*l)
+			v100 := lane.FMA(v98, v99, v85)
+			v101 := *lane.At[uint32](p3 - 256)
+			v6[l] = lane.FMA(v100, v101, v6[l])
+		}
+		p3 += 64
+	}
+	p103 := args[4]
+	p104 := p103
+	for l := range lane.Count {
+		*lane.At[uint32](p104 + 4*l) = v6[l]
+	}
+	p104 += args[5]
+	p103 += args[6]
+}
+
+// go_matmul_q5_0_1x4: multiplies 16 rows of q5_0 by 4 tokens
+func go_matmul_q5_0_1x4(args *lane.Args) {
+	p1 := args[0]
+	p2 := args[8]
+	p3 := args[2]
+	p4 := p3
+	p4 += args[3]
+	p5 := p4
+	p5 += args[3]
+	p6 := p5
+	p6 += args[3]
+	var v8, v9, v10, v11, v12, v13, v14, v15 lane.Vector
+	for l := range lane.Count {
+		v8[l] = 0x1f1f1f1f
+		v9[l] = 0x7070707
+		v10[l] = 0x18181818
+		v11[l] = 0x1010101
+		v12[l] = 0x0
+		v13[l] = 0x0
+		v14[l] = 0x0
+		v15[l] = 0x0
+	}
+	for range args[7] {
+		for l := range lane.Count {
+			v16 := lane.FromHalf(*lane.At[uint16](p1 + 2*l))
+			*lane.At[uint32](p2 + 4*l) = v16
+		}
+		p1 += 32
+		var v19, v22, v25, v28 lane.Vector
+		for l := range lane.Count {
+			v17 := *lane.At[uint32](p3 + 4)
+			v18 := lane.MulPairs(v17, 0xfff0fff0)
+			v19[l] = v18
+			v20 := *lane.At[uint32](p4 + 4)
+			v21 := lane.MulPairs(v20, 0xfff0fff0)
+			v22[l] = v21
+			v23 := *lane.At[uint32](p5 + 4)
+			v24 := lane.MulPairs(v23, 0xfff0fff0)
+			v25[l] = v24
+			v26 := *lane.At[uint32](p6 + 4)
+			v27 := lane.MulPairs(v26, 0xfff0fff0)
+			v28[l] = v27
+			v29 := *lane.At[uint32](p1 + 4*l)
+			v30 := lane.And(v29, v8[l])
+			v31 := *lane.At[uint32](p3 + 8)
+			v19[l] = lane.DotBytes(v30, v31, v19[l])
+			v33 := *lane.At[uint32](p4 + 8)
+			v22[l] = lane.DotBytes(v30, v33, v22[l])
+			v35 := *lane.At[uint32](p5 + 8)
+			v25[l] = lane.DotBytes(v30, v35, v25[l])
+			v37 := *lane.At[uint32](p6 + 8)
+			v28[l] = lane.DotBytes(v30, v37, v28[l])
+			v39 := *lane.At[uint32](p1 + 64 + 4*l)
+			v40 := lane.And(v39, v8[l])
+			v41 := *lane.At[uint32](p3 + 12)
+			v19[l] = lane.DotBytes(v40, v41, v19[l])
+			v43 := *lane.At[uint32](p4 + 12)
+			v22[l] = lane.DotBytes(v40, v43, v22[l])
+			v45 := *lane.At[uint32](p5 + 12)
+			v25[l] = lane.DotBytes(v40, v45, v25[l])
+			v47 := *lane.At[uint32](p6 + 12)
+			v28[l] = lane.DotBytes(v40, v47, v28[l])
+			v49 := *lane.At[uint32](p1 + 128 + 4*l)
+			v50 := lane.And(v49, v8[l])
+			v51 := *lane.At[uint32](p3 + 16)
+			v19[l] = lane.DotBytes(v50, v51, v19[l])
+			v53 := *lane.At[uint32](p4 + 16)
+			v22[l] = lane.DotBytes(v50, v53, v22[l])
+			v55 := *lane.At[uint32](p5 + 16)
+			v25[l] = lane.DotBytes(v50, v55, v25[l])
+			v57 := *lane.At[uint32](p6 + 16)
+			v28[l] = lane.DotBytes(v50, v57, v28[l])
+			v59 := *lane.At[uint32](p1 + 192 + 4*l)
+			v60 := lane.And(v59, v8[l])
+			v61 := *lane.At[uint32](p3 + 20)
+			v19[l] = lane.DotBytes(v60, v61, v19[l])
+			v63 := *lane.At[uint32](p4 + 20)
+			v22[l] = lane.DotBytes(v60, v63, v22[l])
+			v65 := *lane.At[uint32](p5 + 20)
+			v25[l] = lane.DotBytes(v60, v65, v25[l])
+			v67 := *lane.At[uint32](p6 + 20)
+			v28[l] = lane.DotBytes(v60, v67, v28[l])
+			v69 := *lane.At[uint32](p1 + 256 + 4*l)
+			v70 := lane.And(v69, v8[l])
+			v71 := *lane.At[uint32](p3 + 24)
+			v19[l] = lane.DotBytes(v70, v71, v19[l])
+			v73 := *lane.At[uint32](p4 + 24)
+			v22[l] = lane.DotBytes(v70, v73, v22[l])
+			v75 := *lane.At[uint32](p5 + 24)
+			v25[l] = lane.DotBytes(v70, v75, v25[l])
+			v77 := *lane.At[uint32](p6 + 24)
+			v28[l] = lane.DotBytes(v70, v77, v28[l])
+			v79 := *lane.At[uint32](p1 + 4*l)
+			v80 := lane.Shr(v79, 0x5)
+			v81 := lane.And(v80, v9[l])
+			v82 := *lane.At[uint32](p1 + 64 + 4*l)
+			v83 := lane.Shr(v82, 0x2)
+			v84 := lane.AndOr(v83, v10[l], v81)
+			v85 := *lane.At[uint32](p3 + 28)
+			v19[l] = lane.DotBytes(v84, v85, v19[l])
+			v87 := *lane.At[uint32](p4 + 28)
+			v22[l] = lane.DotBytes(v84, v87, v22[l])
+			v89 := *lane.At[uint32](p5 + 28)
+			v25[l] = lane.DotBytes(v84, v89, v25[l])
+			v91 := *lane.At[uint32](p6 + 28)
+			v28[l] = lane.DotBytes(v84, v91, v28[l])
+			v93 := lane.Shr(v82, 0x7)
+			v94 := lane.And(v93, v11[l])
+			v95 := *lane.At[uint32](p1 + 128 + 4*l)
+			v96 := lane.Shr(v95, 0x4)
+			v97 := lane.AndOr(v96, 0xe0e0e0e, v94)
+			v98 := *lane.At[uint32](p1 + 192 + 4*l)
+			v99 := lane.Shr(v98, 0x1)
+			v100 := lane.AndOr(v99, 0x10101010, v97)
+			v101 := *lane.At[uint32](p3 + 32)
+			v19[l] = lane.DotBytes(v100, v101, v19[l])
+			v103 := *lane.At[uint32](p4 + 32)
+			v22[l] = lane.DotBytes(v100, v103, v22[l])
+			v105 := *lane.At[uint32](p5 + 32)
+			v25[l] = lane.DotBytes(v100, v105, v25[l])
+			v107 := *lane.At[uint32](p6 + 32)
+			v28[l] = lane.DotBytes(v100, v107, v28[l])
+			v109 := lane.Shr(v98, 0x6)
+			v110 := lane.And(v109, 0x3030303)
+			v111 := *lane.At[uint32](p1 + 256 + 4*l)
+			v112 := lane.Shr(v111, 0x3)
+			v113 := lane.AndOr(v112, 0x1c1c1c1c, v110)
+			v114 := *lane.At[uint32](p3 + 36)
+			v19[l] = lane.DotBytes(v113, v114, v19[l])
+			v116 := *lane.At[uint32](p4 + 36)
+			v22[l] = lane.DotBytes(v113, v116, v22[l])
+			v118 := *lane.At[uint32](p5 + 36)
+			v25[l] = lane.DotBytes(v113, v118, v25[l])
+			v120 := *lane.At[uint32](p6 + 36)
+			v28[l] = lane.DotBytes(v113, v120, v28[l])
+			v122 := lane.ToFloat(v19[l])
+			v123 := *lane.At[uint32](p2 + 4*l)
+			v124 := lane.FMul(v122, v123)
+			v125 := *lane.At[uint32](p3)
+			v12[l] = lane.FMA(v124, v125, v12[l])
+			v127 := lane.ToFloat(v22[l])
+			v128 := *lane.At[uint32](p2 + 4*l)
+			v129 := lane.FMul(v127, v128)
+			v130 := *lane.At[uint32](p4)
+			v13[l] = lane.FMA(v129, v130, v13[l])
+			v132 := lane.ToFloat(v25[l])
+			v133 := *lane.At[uint32](p2 + 4*l)
+			v134 := lane.FMul(v132, v133)
+			v135 := *lane.At[uint32](p5)
+			v14[l] = lane.FMA(v134, v135, v14[l])
+			v137 := lane.ToFloat(v28[l])
+			v138 := *lane.At[uint32](p2 + 4*l)
+			v139 := lane.FMul(v137, v138)
+			v140 := *lane.At[uint32](p6)
+			v15[l] = lane.FMA(v139, v140, v15[l])
+		}
+		p1 += 320
+		p3 += 40
+		p4 += 40
+		p5 += 40
+		p6 += 40
+	}
+	p142 := args[4]
+	p143 := p142
+	for l := range lane.Count {
+		*lane.At[uint32](p143 + 4*l) = v12[l]
+	}
+	p143 += args[5]
+	p142 += args[6]
+	p144 := p142
+	for l := range lane.Count {
+		*lane.At[uint32](p144 + 4*l) = v13[l]
+	}
+	p144 += args[5]
+	p142 += args[6]
+	p145 := p142
+	for l := range lane.Count {
+		*lane.At[uint32](p145 + 4*l) = v14[l]
+	}
+	p145 += args[5]
+	p142 += args[6]
+	p146 := p142
+	for l := range lane.Count {
+		*lane.At[uint32](p146 + 4*l) = v15[l]
+	}
+	p146 += args[5]
+	p142 += args[6]
+}
+
+// go_matmul_q5_0_1x1: multiplies 16 rows of q5_0 by 1 tokens
+func go_matmul_q5_0_1x1(args *lane.Args) {
+	p1 := args[0]
+	p2 := args[8]
+	p3 := args[2]
+	var v5, v6, v7, v8, v9 lane.Vector
+	for l := range lane.Count {
+		v5[l] = 0x1f1f1f1f
+		v6[l] = 0x7070707
+		v7[l] = 0x18181818
+		v8[l] = 0x1010101
+		v9[l] = 0x0
+	}
+	for range args[7] {
+		for l := range lane.Count {
+			v10 := lane.FromHalf(*lane.At[uint16](p1 + 2*l))
+			*lane.At[uint32](p2 + 4*l) = v10
+		}
+		p1 += 32
+		var v13 lane.Vector
+		for l := range lane.Count {
+			v11 := *lane.At[uint32](p3 + 4)
+			v12 := lane.MulPairs(v11, 0xfff0fff0)
+			v13[l] = v12
+			v14 := *lane.At[uint32](p1 + 4*l)
+			v15 := lane.And(v14, v5[l])
+			v16 := *lane.At[uint32](p3 + 8)
+			v13[l] = lane.DotBytes(v15, v16, v13[l])
+			v18 := *lane.At[uint32](p1 + 64 + 4*l)
+			v19 := lane.And(v18, v5[l])
+			v20 := *lane.At[uint32](p3 + 12)
+			v13[l] = lane.DotBytes(v19, v20, v13[l])
+			v22 := *lane.At[uint32](p1 + 128 + 4*l)
+			v23 := lane.And(v22, v5[l])
+			v24 := *lane.At[uint32](p3 + 16)
+			v13[l] = lane.DotBytes(v23, v24, v13[l])
+			v26 := *lane.At[uint32](p1 + 192 + 4*l)
+			v27 := lane.And(v26, v5[l])
+			v28 := *lane.At[uint32](p3 + 20)
+			v13[l] = lane.DotBytes(v27, v28, v13[l])
+			v30 := *lane.At[uint32](p1 + 256 + 4*l)
+			v31 := lane.And(v30, v5[l])
+			v32 := *lane.At[uint32](p3 + 24)
+			v13[l] = lane.DotBytes(v31, v32, v13[l])
+			v34 := *lane.At[uint32](p1 + 4*l)
+			v35 := lane.Shr(v34, 0x5)
+			v36 := lane.And(v35, v6[l])
+			v37 := *lane.At[uint32](p1 + 64 + 4*l)
+			v38 := lane.Shr(v37, 0x2)
+			v39 := lane.AndOr(v38, v7[l], v36)
+			v40 := *lane.At[uint32](p3 + 28)
+			v13[l] = lane.DotBytes(v39, v40, v13[l])
+			v42 := lane.Shr(v37, 0x7)
+			v43 := lane.And(v42, v8[l])
+			v44 := *lane.At[uint32](p1 + 128 + 4*l)
+			v45 := lane.Shr(v44, 0x4)
+			v46 := lane.AndOr(v45, 0xe0e0e0e, v43)
+			v47 := *lane.At[uint32](p1 + 192 + 4*l)
+			v48 := lane.Shr(v47, 0x1)
+			v49 := lane.AndOr(v48, 0x10101010, v46)
+			v50 := *lane.At[uint32](p3 + 32)
+			v13[l] = lane.DotBytes(v49, v50, v13[l])
+			v52 := lane.Shr(v47, 0x6)
+			v53 := lane.And(v52, 0x3030303)
+			v54 := *lane.At[uint32](p1 + 256 + 4*l)
+			v55 := lane.Shr(v54, 0x3)
+			v56 := lane.AndOr(v55, 0x1c1c1c1c, v53)
+			v57 := *lane.At[uint32](p3 + 36)
+			v13[l] = lane.DotBytes(v56, v57, v13[l])
+			v59 := lane.ToFloat(v13[l])
+			v60 := *lane.At[uint32](p2 + 4*l)
+			v61 := lane.FMul(v59, v60)
+			v62 := *lane.At[uint32](p3)
+			v9[l] = lane.FMA(v61, v62, v9[l])
+		}
+		p1 += 320
+		p3 += 40
+	}
+	p64 := args[4]
+	p65 := p64
+	for l := range lane.Count {
+		*lane.At[uint32](p65 + 4*l) = v9[l]
+	}
+	p65 += args[5]
+	p64 += args[6]
+}
+
+// go_matmul_q5_1_1x4: multiplies 16 rows of q5_1 by 4 tokens
+func go_matmul_q5_1_1x4(args *lane.Args) {
+	p1 := args[0]
+	p2 := args[8]
+	p3 := args[2]
+	p4 := p3
+	p4 += args[3]
+	p5 := p4
+	p5 += args[3]
+	p6 := p5
+	p6 += args[3]
+	var v8, v9, v10, v11, v12, v13, v14, v15 lane.Vector
+	for l := range lane.Count {
+		v8[l] = 0x1f1f1f1f
+		v9[l] = 0x7070707
+		v10[l] = 0x18181818
+		v11[l] = 0x1010101
+		v12[l] = 0x0
+		v13[l] = 0x0
+		v14[l] = 0x0
+		v15[l] = 0x0
+	}
+	for range args[7] {
+		for l := range lane.Count {
+			v16 := lane.FromHalf(*lane.At[uint16](p1 + 2*l))
+			*lane.At[uint32](p2 + 4*l) = v16
+			v17 := lane.FromHalf(*lane.At[uint16](p1 + 32 + 2*l))
+			*lane.At[uint32](p2 + 64 + 4*l) = v17
+		}
+		p1 += 64
+		var v18, v19, v20, v21 lane.Vector
+		for l := range lane.Count {
+			v18[l] = 0x0
+			v19[l] = 0x0
+			v20[l] = 0x0
+			v21[l] = 0x0
+			v22 := *lane.At[uint32](p1 + 4*l)
+			v23 := lane.And(v22, v8[l])
+			v24 := *lane.At[uint32](p3 + 8)
+			v18[l] = lane.DotBytes(v23, v24, v18[l])
+			v26 := *lane.At[uint32](p4 + 8)
+			v19[l] = lane.DotBytes(v23, v26, v19[l])
+			v28 := *lane.At[uint32](p5 + 8)
+			v20[l] = lane.DotBytes(v23, v28, v20[l])
+			v30 := *lane.At[uint32](p6 + 8)
+			v21[l] = lane.DotBytes(v23, v30, v21[l])
+			v32 := *lane.At[uint32](p1 + 64 + 4*l)
+			v33 := lane.And(v32, v8[l])
+			v34 := *lane.At[uint32](p3 + 12)
+			v18[l] = lane.DotBytes(v33, v34, v18[l])
+			v36 := *lane.At[uint32](p4 + 12)
+			v19[l] = lane.DotBytes(v33, v36, v19[l])
+			v38 := *lane.At[uint32](p5 + 12)
+			v20[l] = lane.DotBytes(v33, v38, v20[l])
+			v40 := *lane.At[uint32](p6 + 12)
+			v21[l] = lane.DotBytes(v33, v40, v21[l])
+			v42 := *lane.At[uint32](p1 + 128 + 4*l)
+			v43 := lane.And(v42, v8[l])
+			v44 := *lane.At[uint32](p3 + 16)
+			v18[l] = lane.DotBytes(v43, v44, v18[l])
+			v46 := *lane.At[uint32](p4 + 16)
+			v19[l] = lane.DotBytes(v43, v46, v19[l])
+			v48 := *lane.At[uint32](p5 + 16)
+			v20[l] = lane.DotBytes(v43, v48, v20[l])
+			v50 := *lane.At[uint32](p6 + 16)
+			v21[l] = lane.DotBytes(v43, v50, v21[l])
+			v52 := *lane.At[uint32](p1 + 192 + 4*l)
+			v53 := lane.And(v52, v8[l])
+			v54 := *lane.At[uint32](p3 + 20)
+			v18[l] = lane.DotBytes(v53, v54, v18[l])
+			v56 := *lane.At[uint32](p4 + 20)
+			v19[l] = lane.DotBytes(v53, v56, v19[l])
+			v58 := *lane.At[uint32](p5 + 20)
+			v20[l] = lane.DotBytes(v53, v58, v20[l])
+			v60 := *lane.At[uint32](p6 + 20)
+			v21[l] = lane.DotBytes(v53, v60, v21[l])
+			v62 := *lane.At[uint32](p1 + 256 + 4*l)
+			v63 := lane.And(v62, v8[l])
+			v64 := *lane.At[uint32](p3 + 24)
+			v18[l] = lane.DotBytes(v63, v64, v18[l])
+			v66 := *lane.At[uint32](p4 + 24)
+			v19[l] = lane.DotBytes(v63, v66, v19[l])
+			v68 := *lane.At[uint32](p5 + 24)
+			v20[l] = lane.DotBytes(v63, v68, v20[l])
+			v70 := *lane.At[uint32](p6 + 24)
+			v21[l] = lane.DotBytes(v63, v70, v21[l])
+			v72 := *lane.At[uint32](p1 + 4*l)
+			v73 := lane.Shr(v72, 0x5)
+			v74 := lane.And(v73, v9[l])
+			v75 := *lane.At[uint32](p1 + 64 + 4*l)
+			v76 := lane.Shr(v75, 0x2)
+			v77 := lane.AndOr(v76, v10[l], v74)
+			v78 := *lane.At[uint32](p3 + 28)
+			v18[l] = lane.DotBytes(v77, v78, v18[l])
+			v80 := *lane.At[uint32](p4 + 28)
+			v19[l] = lane.DotBytes(v77, v80, v19[l])
+			v82 := *lane.At[uint32](p5 + 28)
+			v20[l] = lane.DotBytes(v77, v82, v20[l])
+			v84 := *lane.At[uint32](p6 + 28)
+			v21[l] = lane.DotBytes(v77, v84, v21[l])
+			v86 := lane.Shr(v75, 0x7)
+			v87 := lane.And(v86, v11[l])
+			v88 := *lane.At[uint32](p1 + 128 + 4*l)
+			v89 := lane.Shr(v88, 0x4)
+			v90 := lane.AndOr(v89, 0xe0e0e0e, v87)
+			v91 := *lane.At[uint32](p1 + 192 + 4*l)
+			v92 := lane.Shr(v91, 0x1)
+			v93 := lane.AndOr(v92, 0x10101010, v90)
+			v94 := *lane.At[uint32](p3 + 32)
+			v18[l] = lane.DotBytes(v93, v94, v18[l])
+			v96 := *lane.At[uint32](p4 + 32)
+			v19[l] = lane.DotBytes(v93, v96, v19[l])
+			v98 := *lane.At[uint32](p5 + 32)
+			v20[l] = lane.DotBytes(v93, v98, v20[l])
+			v100 := *lane.At[uint32](p6 + 32)
+			v21[l] = lane.DotBytes(v93, v100, v21[l])
+			v102 := lane.Shr(v91, 0x6)
+			v103 := lane.And(v102, 0x3030303)
+			v104 := *lane.At[uint32](p1 + 256 + 4*l)
+			v105 := lane.Shr(v104, 0x3)
+			v106 := lane.AndOr(v105, 0x1c1c1c1c, v103)
+			v107 := *lane.At[uint32](p3 + 36)
+			v18[l] = lane.DotBytes(v106, v107, v18[l])
+			v109 := *lane.At[uint32](p4 + 36)
+			v19[l] = lane.DotBytes(v106, v109, v19[l])
+			v111 := *lane.At[uint32](p5 + 36)
+			v20[l] = lane.DotBytes(v106, v111, v20[l])
+			v113 := *lane.At[uint32](p6 + 36)
+			v21[l] = lane.DotBytes(v106, v113, v21[l])
+			v115 := lane.ToFloat(v18[l])
+			v116 := *lane.At[uint32](p2 + 4*l)
+			v117 := lane.FMul(v115, v116)
+			v118 := *lane.At[uint32](p3 + 4)
+			v119 := lane.MulPairs(v118, 0x10001)
+			v120 := lane.ToFloat(v119)
+			v121 := *lane.At[uint32](p2 + 64 + 4*l)
+			v122 := lane.FMA(v120, v121, v117)
+			v123 := *lane.At[uint32](p3)
+			v12[l] = lane.FMA(v122, v123, v12[l])
+			v125 := lane.ToFloat(v19[l])
+			v126 := *lane.At[uint32](p2 + 4*l)
+			v127 := lane.FMul(v125, v126)
+			v128 := *lane.At[uint32](p4 + 4)
+			v129 := lane.MulPairs(v128, 0x10001)
+			v130 := lane.ToFloat(v129)
+			v131 := *lane.At[uint32](p2 + 64 + 4*l)
+			v132 := lane.FMA(v130, v131, v127)
+			v133 := *lane.At[uint32](p4)
+			v13[l] = lane.FMA(v132, v133, v13[l])
+			v135 := lane.ToFloat(v20[l])
+			v136 := *lane.At[uint32](p2 + 4*l)
+			v137 := lane.FMul(v135, v136)
+			v138 := *lane.At[uint32](p5 + 4)
+			v139 := lane.MulPairs(v138, 0x10001)
+			v140 := lane.ToFloat(v139)
+			v141 := *lane.At[uint32](p2 + 64 + 4*l)
+			v142 := lane.FMA(v140, v141, v137)
+			v143 := *lane.At[uint32](p5)
+			v14[l] = lane.FMA(v142, v143, v14[l])
+			v145 := lane.ToFloat(v21[l])
+			v146 := *lane.At[uint32](p2 + 4*l)
+			v147 := lane.FMul(v145, v146)
+			v148 := *lane.At[uint32](p6 + 4)
+			v149 := lane.MulPairs(v148, 0x10001)
+			v150 := lane.ToFloat(v149)
+			v151 := *lane.At[uint32](p2 + 64 + 4*l)
+			v152 := lane.FMA(v150, v151, v147)
+			v153 := *lane.At[uint32](p6)
+			v15[l] = lane.FMA(v152, v153, v15[l])
+		}
+		p1 += 320
+		p3 += 40
+		p4 += 40
+		p5 += 40
+		p6 += 40
+	}
+	p155 := args[4]
+	p156 := p155
+	for l := range lane.Count {
+		*lane.At[uint32](p156 + 4*l) = v12[l]
+	}
+	p156 += args[5]
+	p155 += args[6]
+	p157 := p155
+	for l := range lane.Count {
+		*lane.At[uint32](p157 + 4*l) = v13[l]
+	}
+	p157 += args[5]
+	p155 += args[6]
+	p158 := p155
+	for l := range lane.Count {
+		*lane.At[uint32](p158 + 4*l) = v14[l]
+	}
+	p158 += args[5]
+	p155 += args[6]
+	p159 := p155
+	for l := range lane.Count {
+		*lane.At[uint32](p159 + 4*l) = v15[l]
+	}
+	p159 += args[5]
+	p155 += args[6]
+}
+
+// go_matmul_q5_1_1x1: multiplies 16 rows of q5_1 by 1 tokens
+func go_matmul_q5_1_1x1(args *lane.Args) {
+	p1 := args[0]
+	p2 := args[8]
+	p3 := args[2]
+	var v5, v6, v7, v8, v9 lane.Vector
+	for l := range lane.Count {
+		v5[l] = 0x1f1f1f1f
+		v6[l] = 0x7070707
+		v7[l] = 0x18181818
+		v8[l] = 0x1010101
+		v9[l] = 0x0
+	}
+	for range args[7] {
+		for l := range lane.Count {
+			v10 := lane.FromHalf(*lane.At[uint16](p1 + 2*l))
+			*lane.At[uint32](p2 + 4*l) = v10
+			v11 := lane.FromHalf(*lane.At[uint16](p1 + 32 + 2*l))
+			*lane.At[uint32](p2 + 64 + 4*l) = v11
+		}
+		p1 += 64
+		var v12 lane.Vector
+		for l := range lane.Count {
+			v12[l] = 0x0
+			v13 := *lane.At[uint32](p1 + 4*l)
+			v14 := lane.And(v13, v5[l])
+			v15 := *lane.At[uint32](p3 + 8)
+			v12[l] = lane.DotBytes(v14, v15, v12[l])
+			v17 := *lane.At[uint32](p1 + 64 + 4*l)
+			v18 := lane.And(v17, v5[l])
+			v19 := *lane.At[uint32](p3 + 12)
+			v12[l] = lane.DotBytes(v18, v19, v12[l])
+			v21 := *lane.At[uint32](p1 + 128 + 4*l)
+			v22 := lane.And(v21, v5[l])
+			v23 := *lane.At[uint32](p3 + 16)
+			v12[l] = lane.DotBytes(v22, v23, v12[l])
+			v25 := *lane.At[uint32](p1 + 192 + 4*l)
+			v26 := lane.And(v25, v5[l])
+			v27 := *lane.At[uint32](p3 + 20)
+			v12[l] = lane.DotBytes(v26, v27, v12[l])
+			v29 := *lane.At[uint32](p1 + 256 + 4*l)
+			v30 := lane.And(v29, v5[l])
+			v31 := *lane.At[uint32](p3 + 24)
+			v12[l] = lane.DotBytes(v30, v31, v12[l])
+			v33 := *lane.At[uint32](p1 + 4*l)
+			v34 := lane.Shr(v33, 0x5)
+			v35 := lane.And(v34, v6[l])
+			v36 := *lane.At[uint32](p1 + 64 + 4*l)
+			v37 := lane.Shr(v36, 0x2)
+			v38 := lane.AndOr(v37, v7[l], v35)
+			v39 := *lane.At[uint32](p3 + 28)
+			v12[l] = lane.DotBytes(v38, v39, v12[l])
+			v41 := lane.Shr(v36, 0x7)
+			v42 := lane.And(v41, v8[l])
+			v43 := *lane.At[uint32](p1 + 128 + 4*l)
+			v44 := lane.Shr(v43, 0x4)
+			v45 := lane.AndOr(v44, 0xe0e0e0e, v42)
+			v46 := *lane.At[uint32](p1 + 192 + 4*l)
+			v47 := lane.Shr(v46, 0x1)
+			v48 := lane.AndOr(v47, 0x10101010, v45)
+			v49 := *lane.At[uint32](p3 + 32)
+			v12[l] = lane.DotBytes(v48, v49, v12[l])
+			v51 := lane.Shr(v46, 0x6)
+			v52 := lane.And(v51, 0x3030303)
+			v53 := *lane.At[uint32](p1 + 256 + 4*l)
+			v54 := lane.Shr(v53, 0x3)
+			v55 := lane.AndOr(v54, 0x1c1c1c1c, v52)
+			v56 := *lane.At[uint32](p3 + 36)
+			v12[l] = lane.DotBytes(v55, v56, v12[l])
+			v58 := lane.ToFloat(v12[l])
+			v59 := *lane.At[uint32](p2 + 4*l)
+			v60 := lane.FMul(v58, v59)
+			v61 := *lane.At[uint32](p3 + 4)
+			v62 := lane.MulPairs(v61, 0x10001)
+			v63 := lane.ToFloat(v62)
+			v64 := *lane.At[uint32](p2 + 64 + 4*l)
+			v65 := lane.FMA(v63, v64, v60)
+			v66 := *lane.At[uint32](p3)
+			v9[l] = lane.FMA(v65, v66, v9[l])
+		}
+		p1 += 320
+		p3 += 40
+	}
+	p68 := args[4]
+	p69 := p68
+	for l := range lane.Count {
+		*lane.At[uint32](p69 + 4*l) = v9[l]
+	}
+	p69 += args[5]
+	p68 += args[6]
+}
+
+// go_matmul_q5_k_1x4: multiplies 16 rows of q5_k by 4 tokens
+func go_matmul_q5_k_1x4(args *lane.Args) {
+	p1 := args[0]
+	p2 := args[8]
+	p3 := args[2]
+	p4 := p3
+	p4 += args[3]
+	p5 := p4
+	p5 += args[3]
+	p6 := p5
+	p6 += args[3]
+	var v8, v9, v10, v11, v12, v13, v14, v15 lane.Vector
+	for l := range lane.Count {
+		v8[l] = 0x1f1f1f1f
+		v9[l] = 0x7070707
+		v10[l] = 0x18181818
+		v11[l] = 0x1010101
+		v12[l] = 0x0
+		v13[l] = 0x0
+		v14[l] = 0x0
+		v15[l] = 0x0
+	}
+	for range args[7] {
+		for l := range lane.Count {
+			v16 := lane.FromHalf(*lane.At[uint16](p1 + 2*l))
+			*lane.At[uint32](p2 + 512 + 4*l) = v16
+			v17 := lane.FromHalf(*lane.At[uint16](p1 + 32 + 2*l))
+			v18 := lane.FMul(v17, 0xbf800000)
+			*lane.At[uint32](p2 + 576 + 4*l) = v18
+			v19 := *lane.At[uint32](p1 + 64 + 4*l)
+			v20 := lane.And(v19, 0x3f003f)
+			v21 := lane.Shl(v20, 0x10)
+			v22 := lane.Sar(v21, 0x10)
+			*lane.At[uint32](p2 + 4*l) = v22
+			v23 := lane.Sar(v20, 0x10)
+			*lane.At[uint32](p2 + 64 + 4*l) = v23
+			v24 := lane.Shr(v19, 0x6)
+			v25 := lane.And(v24, 0x3f003f)
+			v26 := lane.Shl(v25, 0x10)
+			v27 := lane.Sar(v26, 0x10)
+			*lane.At[uint32](p2 + 128 + 4*l) = v27
+			v28 := lane.Sar(v25, 0x10)
+			*lane.At[uint32](p2 + 192 + 4*l) = v28
+			v29 := *lane.At[uint32](p1 + 128 + 4*l)
+			v30 := lane.And(v29, 0x3f003f)
+			v31 := lane.Shl(v30, 0x10)
+			v32 := lane.Sar(v31, 0x10)
+			*lane.At[uint32](p2 + 256 + 4*l) = v32
+			v33 := lane.Sar(v30, 0x10)
+			*lane.At[uint32](p2 + 320 + 4*l) = v33
+			v34 := lane.Shr(v29, 0x6)
+			v35 := lane.And(v34, 0x3f003f)
+			v36 := lane.Shl(v35, 0x10)
+			v37 := lane.Sar(v36, 0x10)
+			*lane.At[uint32](p2 + 384 + 4*l) = v37
+			v38 := lane.Sar(v35, 0x10)
+			*lane.At[uint32](p2 + 448 + 4*l) = v38
+			v39 := *lane.At[uint32](p1 + 192 + 4*l)
+			v40 := lane.And(v39, 0x3f003f)
+			*lane.At[uint32](p2 + 640 + 4*l) = v40
+			v41 := lane.Shr(v39, 0x6)
+			v42 := lane.And(v41, 0x3f003f)
+			*lane.At[uint32](p2 + 704 + 4*l) = v42
+			v43 := *lane.At[uint32](p1 + 64 + 4*l)
+			v44 := lane.Shr(v43, 0xc)
+			v45 := lane.And(v44, 0xf000f)
+			v46 := *lane.At[uint32](p1 + 128 + 4*l)
+			v47 := lane.Shr(v46, 0x8)
+			v48 := lane.AndOr(v47, 0x300030, v45)
+			*lane.At[uint32](p2 + 768 + 4*l) = v48
+			v49 := lane.Shr(v46, 0xe)
+			v50 := lane.And(v49, 0x30003)
+			v51 := *lane.At[uint32](p1 + 192 + 4*l)
+			v52 := lane.Shr(v51, 0xa)
+			v53 := lane.AndOr(v52, 0x3c003c, v50)
+			*lane.At[uint32](p2 + 832 + 4*l) = v53
+		}
+		p1 += 256
+		p54 := p2 + 0
+		p55 := p54
+		var v56, v57, v58, v59 lane.Vector
+		for l := range lane.Count {
+			v56[l] = 0x0
+			v57[l] = 0x0
+			v58[l] = 0x0
+			v59[l] = 0x0
+		}
+		for range 8 {
+			for l := range lane.Count {
+				v60 := *lane.At[uint32](p1 + 4*l)
+				v61 := lane.And(v60, v8[l])
+				v62 := *lane.At[uint32](p3 + 64)
+				v63 := lane.DotBytes(v61, v62, 0x0)
+				v64 := *lane.At[uint32](p4 + 64)
+				v65 := lane.DotBytes(v61, v64, 0x0)
+				v66 := *lane.At[uint32](p5 + 64)
+				v67 := lane.DotBytes(v61, v66, 0x0)
+				v68 := *lane.At[uint32](p6 + 64)
+				v69 := lane.DotBytes(v61, v68, 0x0)
+				v70 := *lane.At[uint32](p1 + 64 + 4*l)
+				v71 := lane.And(v70, v8[l])
+				v72 := *lane.At[uint32](p3 + 68)
+				v73 := lane.DotBytes(v71, v72, v63)
+				v74 := *lane.At[uint32](p4 + 68)
+				v75 := lane.DotBytes(v71, v74, v65)
+				v76 := *lane.At[uint32](p5 + 68)
+				v77 := lane.DotBytes(v71, v76, v67)
+				v78 := *lane.At[uint32](p6 + 68)
+				v79 := lane.DotBytes(v71, v78, v69)
+				v80 := *lane.At[uint32](p1 + 128 + 4*l)
+				v81 := lane.And(v80, v8[l])
+				v82 := *lane.At[uint32](p3 + 72)
+				v83 := lane.DotBytes(v81, v82, v73)
+				v84 := *lane.At[uint32](p4 + 72)
+				v85 := lane.DotBytes(v81, v84, v75)
+				v86 := *lane.At[uint32](p5 + 72)
+				v87 := lane.DotBytes(v81, v86, v77)
+				v88 := *lane.At[uint32](p6 + 72)
+				v89 := lane.DotBytes(v81, v88, v79)
+				v90 := *lane.At[uint32](p1 + 192 + 4*l)
+				v91 := lane.And(v90, v8[l])
+				v92 := *lane.At[uint32](p3 + 76)
+				v93 := lane.DotBytes(v91, v92, v83)
+				v94 := *lane.At[uint32](p4 + 76)
+				v95 := lane.DotBytes(v91, v94, v85)
+				v96 := *lane.At[uint32](p5 + 76)
+				v97 := lane.DotBytes(v91, v96, v87)
+				v98 := *lane.At[uint32](p6 + 76)
+				v99 := lane.DotBytes(v91, v98, v89)
+				v100 := *lane.At[uint32](p1 + 256 + 4*l)
+				v101 := lane.And(v100, v8[l])
+				v102 := *lane.At[uint32](p3 + 80)
+				v103 := lane.DotBytes(v101, v102, v93)
+				v104 := *lane.At[uint32](p4 + 80)
+				v105 := lane.DotBytes(v101, v104, v95)
+				v106 := *lane.At[uint32](p5 + 80)
+				v107 := lane.DotBytes(v101, v106, v97)
+				v108 := *lane.At[uint32](p6 + 80)
+				v109 := lane.DotBytes(v101, v108, v99)
+				v110 := *lane.At[uint32](p1 + 4*l)
+				v111 := lane.Shr(v110, 0x5)
+				v112 := lane.And(v111, v9[l])
+				v113 := *lane.At[uint32](p1 + 64 + 4*l)
+				v114 := lane.Shr(v113, 0x2)
+				v115 := lane.AndOr(v114, v10[l], v112)
+				v116 := *lane.At[uint32](p3 + 84)
+				v117 := lane.DotBytes(v115, v116, v103)
+				v118 := *lane.At[uint32](p4 + 84)
+				v119 := lane.DotBytes(v115, v118, v105)
+				v120 := *lane.At[uint32](p5 + 84)
+				v121 := lane.DotBytes(v115, v120, v107)
+				v122 := *lane.At[uint32](p6 + 84)
+				v123 := lane.DotBytes(v115, v122, v109)
+				v124 := lane.Shr(v113, 0x7)
+				v125 := lane.And(v124, v11[l])
+				v126 := *lane.At[uint32](p1 + 128 + 4*l)
+				v127 := lane.Shr(v126, 0x4)
+				v128 := lane.AndOr(v127, 0xe0e0e0e, v125)
+				v129 := *lane.At[uint32](p1 + 192 + 4*l)
+				v130 := lane.Shr(v129, 0x1)
+				v131 := lane.AndOr(v130, 0x10101010, v128)
+				v132 := *lane.At[uint32](p3 + 88)
+				v133 := lane.DotBytes(v131, v132, v117)
+				v134 := *lane.At[uint32](p4 + 88)
+				v135 := lane.DotBytes(v131, v134, v119)
+				v136 := *lane.At[uint32](p5 + 88)
+				v137 := lane.DotBytes(v131, v136, v121)
+				v138 := *lane.At[uint32](p6 + 88)
+				v139 := lane.DotBytes(v131, v138, v123)
+				v140 := lane.Shr(v129, 0x6)
+				v141 := lane.And(v140, 0x3030303)
+				v142 := *lane.At[uint32](p1 + 256 + 4*l)
+				v143 := lane.Shr(v142, 0x3)
+				v144 := lane.AndOr(v143, 0x1c1c1c1c, v141)
+				v145 := *lane.At[uint32](p3 + 92)
+				v146 := lane.DotBytes(v144, v145, v133)
+				v147 := *lane.At[uint32](p4 + 92)
+				v148 := lane.DotBytes(v144, v147, v135)
+				v149 := *lane.At[uint32](p5 + 92)
+				v150 := lane.DotBytes(v144, v149, v137)
+				v151 := *lane.At[uint32](p6 + 92)
+				v152 := lane.DotBytes(v144, v151, v139)
+				v153 := *lane.At[uint32](p55 + 4*l)
+				v154 := lane.Mul(v146, v153)
+				v56[l] = lane.Add(v154, v56[l])
+				v156 := lane.Mul(v148, v153)
+				v57[l] = lane.Add(v156, v57[l])
+				v158 := lane.Mul(v150, v153)
+				v58[l] = lane.Add(v158, v58[l])
+				v160 := lane.Mul(v152, v153)
+				v59[l] = lane.Add(v160, v59[l])
+			}
+			p1 += 320
+			p55 += 64
+			p3 += 32
+			p4 += 32
+			p5 += 32
+			p6 += 32
+		}
+		for l := range lane.Count {
+			v162 := lane.ToFloat(v56[l])
+			v163 := *lane.At[uint32](p2 + 512 + 4*l)
+			v164 := lane.FMul(v162, v163)
+			v165 := *lane.At[uint32](p3 - 220)
+			v166 := *lane.At[uint32](p2 + 640 + 4*l)
+			v167 := lane.MulPairs(v165, v166)
+			v168 := *lane.At[uint32](p3 - 216)
+			v169 := *lane.At[uint32](p2 + 704 + 4*l)
+			v170 := lane.DotPairs(v168, v169, v167)
+			v171 := *lane.At[uint32](p3 - 212)
+			v172 := *lane.At[uint32](p2 + 768 + 4*l)
+			v173 := lane.DotPairs(v171, v172, v170)
+			v174 := *lane.At[uint32](p3 - 208)
+			v175 := *lane.At[uint32](p2 + 832 + 4*l)
+			v176 := lane.DotPairs(v174, v175, v173)
+			v177 := lane.ToFloat(v176)
+			v178 := *lane.At[uint32](p2 + 576 + 4*l)
+			v179 := lane.FMA(v177, v178, v164)
+			v180 := *lane.At[uint32](p3 - 256)
+			v12[l] = lane.FMA(v179, v180, v12[l])
+			v182 := lane.ToFloat(v57[l])
+			v183 := *lane.At[uint32](p2 + 512 + 4*l)
+			v184 := lane.FMul(v182, v183)
+			v185 := *lane.At[uint32](p4 - 220)
+			v186 := *lane.At[uint32](p2 + 640 + 4*l)
+			v187 := lane.MulPairs(v185, v186)
+			v188 := *lane.At[uint32](p4 - 216)
+			v189 := *lane.At[uint32](p2 + 704 + 4*l)
+			v190 := lane.DotPairs(v188, v189, v187)
+			v191 := *lane.At[uint32](p4 - 212)
+			v192 := *lane.At[uint32](p2 + 768 + 4*l)
+			v193 := lane.DotPairs(v191, v192, v190)
+			v194 := *lane.At[uint32](p4 - 208)
+			v195 := *lane.At[uint32](p2 + 832 + 4*l)
+			v196 := lane.DotPairs(v194, v195, v193)
+			v197 := lane.ToFloat(v196)
+			v198 := *lane.At[uint32](p2 + 576 + 4*l)
+			v199 := lane.FMA(v197, v198, v184)
+			v200 := *lane.At[uint32](p4 - 256)
+			v13[l] = lane.FMA(v199, v200, v13[l])
+			v202 := lane.ToFloat(v58[l])
+			v203 := *lane.At[uint32](p2 + 512 + 4*l)
+			v204 := lane.FMul(v202, v203)
+			v205 := *lane.At[uint32](p5 - 220)
+			v206 := *lane.At[uint32](p2 + 640 + 4*l)
+			v207 := lane.MulPairs(v205, v206)
+			v208 := *lane.At[uint32](p5 - 216)
+			v209 := *lane.At[uint32](p2 + 704 + 4*l)
+			v210 := lane.DotPairs(v208, v209, v207)
+			v211 := *lane.At[uint32](p5 - 212)
+			v212 := *lane.At[uint32](p2 + 768 + 4*l)
+			v213 := lane.DotPairs(v211, v212, v210)
+			v214 := *lane.At[uint32](p5 - 208)
+			v215 := *lane.At[uint32](p2 + 832 + 4*l)
+			v216 := lane.DotPairs(v214, v215, v213)
+			v217 := lane.ToFloat(v216)
+			v218 := *lane.At[uint32](p2 + 576 + 4*l)
+			v219 := lane.FMA(v217, v218, v204)
+			v220 := *lane.At[uint32](p5 - 256)
+			v14[l] = lane.FMA(v219, v220, v14[l])
+			v222 := lane.ToFloat(v59[l])
+			v223 := *lane.At[uint32](p2 + 512 + 4*l)
+			v224 := lane.FMul(v222, v223)
+			v225 := *lane.At[uint32](p6 - 220)
+			v226 := *lane.At[uint32](p2 + 640 + 4*l)
+			v227 := lane.MulPairs(v225, v226)
+			v228 := *lane.At[uint32](p6 - 216)
+			v229 := *lane.At[uint32](p2 + 704 + 4*l)
+			v230 := lane.DotPairs(v228, v229, v227)
+			v231 := *lane.At[uint32](p6 - 212)
+			v232 := *lane.At[uint32](p2 + 768 + 4*l)
+			v233 := lane.DotPairs(v231, v232, v230)
+			v234 := *lane.At[uint32](p6 - 208)
+			v235 := *lane.At[uint32](p2 + 832 + 4*l)
+			v236 := lane.DotPairs(v234, v235, v233)
+			v237 := lane.ToFloat(v236)
+			v238 := *lane.At[uint32](p2 + 576 + 4*l)
+			v239 := lane.FMA(v237, v238, v224)
+			v240 := *lane.At[uint32](p6 - 256)
+			v15[l] = lane.FMA(v239, v240, v15[l])
+		}
+		p3 += 64
+		p4 += 64
+		p5 += 64
+		p6 += 64
+	}
+	p242 := args[4]
+	p243 := p242
+	for l := range lane.Count {
+		*lane.At[uint32](p243 + 4*l) = v12[l]
+	}
+	p243 += args[5]
+	p242 += args[6]
+	p244 := p242
+	for l := range lane.Count {
+		*lane.At[uint32](p244 + 4*l) = v13[l]
+	}
+	p244 += args[5]
+	p242 += args[6]
+	p245 := p242
+	for l := range lane.Count {
+		*lane.At[uint32](p245 + 4*l) = v14[l]
+	}
+	p245 += args[5]
+	p242 += args[6]
+	p246 := p242
+	for l := range lane.Count {
+		*lane.At[uint32](p246 + 4*l) = v15[l]
+	}
+	p246 += args[5]
+	p242 += args[6]
+}
+
+// go_matmul_q5_k_1x1: multiplies 16 rows of q5_k by 1 tokens
+func go_matmul_q5_k_1x1(args *lane.Args) {
+	p1 := args[0]
+	p2 := args[8]
+	p3 := args[2]
+	var v5, v6, v7, v8, v9 lane.Vector
+	for l := range lane.Count {
+		v5[l] = 0x1f1f1f1f
+		v6[l] = 0x7070707
+		v7[l] = 0x18181818
+		v8[l] = 0x1010101
+		v9[l] = 0x0
+	}
+	for range args[7] {
+		for l := range lane.Count {
+			v10 := lane.FromHalf(*lane.At[uint16](p1 + 2*l))
+			*lane.At[uint32](p2 + 512 + 4*l) = v10
+			v11 := lane.FromHalf(*lane.At[uint16](p1 + 32 + 2*l))
+			v12 := lane.FMul(v11, 0xbf800000)
+			*lane.At[uint32](p2 + 576 + 4*l) = v12
+			v13 := *lane.At[uint32](p1 + 64 + 4*l)
+			v14 := lane.And(v13, 0x3f003f)
+			v15 := lane.Shl(v14, 0x10)
+			v16 := lane.Sar(v15, 0x10)
+			*lane.At[uint32](p2 + 4*l) = v16
+			v17 := lane.Sar(v14, 0x10)
+			*lane.At[uint32](p2 + 64 + 4*l) = v17
+			v18 := lane.Shr(v13, 0x6)
+			v19 := lane.And(v18, 0x3f003f)
+			v20 := lane.Shl(v19, 0x10)
+			v21 := lane.Sar(v20, 0x10)
+			*lane.At[uint32](p2 + 128 + 4*l) = v21
+			v22 := lane.Sar(v19, 0x10)
+			*lane.At[uint32](p2 + 192 + 4*l) = v22
+			v23 := *lane.At[uint32](p1 + 128 + 4*l)
+			v24 := lane.And(v23, 0x3f003f)
+			v25 := lane.Shl(v24, 0x10)
+			v26 := lane.Sar(v25, 0x10)
+			*lane.At[uint32](p2 + 256 + 4*l) = v26
+			v27 := lane.Sar(v24, 0x10)
+			*lane.At[uint32](p2 + 320 + 4*l) = v27
+			v28 := lane.Shr(v23, 0x6)
+			v29 := lane.And(v28, 0x3f003f)
+			v30 := lane.Shl(v29, 0x10)
+			v31 := lane.Sar(v30, 0x10)
+			*lane.At[uint32](p2 + 384 + 4*l) = v31
+			v32 := lane.Sar(v29, 0x10)
+			*lane.At[uint32](p2 + 448 + 4*l) = v32
+			v33 := *lane.At[uint32](p1 + 192 + 4*l)
+			v34 := lane.And(v33, 0x3f003f)
+			*lane.At[uint32](p2 + 640 + 4*l) = v34
+			v35 := lane.Shr(v33, 0x6)
+			v36 := lane.And(v35, 0x3f003f)
+			*lane.At[uint32](p2 + 704 + 4*l) = v36
+			v37 := *lane.At[uint32](p1 + 64 + 4*l)
+			v38 := lane.Shr(v37, 0xc)
+			v39 := lane.And(v38, 0xf000f)
+			v40 := *lane.At[uint32](p1 + 128 + 4*l)
+			v41 := lane.Shr(v40, 0x8)
+			v42 := lane.AndOr(v41, 0x300030, v39)
+			*lane.At[uint32](p2 + 768 + 4*l) = v42
+			v43 := lane.Shr(v40, 0xe)
+			v44 := lane.And(v43, 0x30003)
+			v45 := *lane.At[uint32](p1 + 192 + 4*l)
+			v46 := lane.Shr(v45, 0xa)
+			v47 := lane.AndOr(v46, 0x3c003c, v44)
+			*lane.At[uint32](p2 + 832 + 4*l) = v47
+		}
+		p1 += 256
+		p48 := p2 + 0
+		p49 := p48
+		var v50 lane.Vector
+		for l := range lane.Count {
+			v50[l] = 0x0
+		}
+		for range 8 {
+			for l := range lane.Count {
+				v51 := *lane.At[uint32](p1 + 4*l)
+				v52 := lane.And(v51, v5[l])
+				v53 := *lane.At[uint32](p3 + 64)
+				v54 := lane.DotBytes(v52, v53, 0x0)
+				v55 := *lane.At[uint32](p1 + 64 + 4*l)
+				v56 := lane.And(v55, v5[l])
+				v57 := *lane.At[uint32](p3 + 68)
+				v58 := lane.DotBytes(v56, v57, v54)
+				v59 := *lane.At[uint32](p1 + 128 + 4*l)
+				v60 := lane.And(v59, v5[l])
+				v61 := *lane.At[uint32](p3 + 72)
+				v62 := lane.DotBytes(v60, v61, v58)
+				v63 := *lane.At[uint32](p1 + 192 + 4*l)
+				v64 := lane.And(v63, v5[l])
+				v65 := *lane.At[uint32](p3 + 76)
+				v66 := lane.DotBytes(v64, v65, v62)
+				v67 := *lane.At[uint32](p1 + 256 + 4*l)
+				v68 := lane.And(v67, v5[l])
+				v69 := *lane.At[uint32](p3 + 80)
+				v70 := lane.DotBytes(v68, v69, v66)
+				v71 := *lane.At[uint32](p1 + 4*l)
+				v72 := lane.Shr(v71, 0x5)
+				v73 := lane.And(v72, v6[l])
+				v74 := *lane.At[uint32](p1 + 64 + 4*l)
+				v75 := lane.Shr(v74, 0x2)
+				v76 := lane.AndOr(v75, v7[l], v73)
+				v77 := *lane.At[uint32](p3 + 84)
+				v78 := lane.DotBytes(v76, v77, v70)
+				v79 := lane.Shr(v74, 0x7)
+				v80 := lane.And(v79, v8[l])
+				v81 := *lane.At[uint32](p1 + 128 + 4*l)
+				v82 := lane.Shr(v81, 0x4)
+				v83 := lane.AndOr(v82, 0xe0e0e0e, v80)
+				v84 := *lane.At[uint32](p1 + 192 + 4*l)
+				v85 := lane.Shr(v84, 0x1)
+				v86 := lane.AndOr(v85, 0x10101010, v83)
+				v87 := *lane.At[uint32](p3 + 88)
+				v88 := lane.DotBytes(v86, v87, v78)
+				v89 := lane.Shr(v84, 0x6)
+				v90 := lane.And(v89, 0x3030303)
+				v91 := *lane.At[uint32](p1 + 256 + 4*l)
+				v92 := lane.Shr(v91, 0x3)
+				v93 := lane.AndOr(v92, 0x1c1c1c1c, v90)
+				v94 := *lane.At[uint32](p3 + 92)
+				v95 := lane.DotBytes(v93, v94, v88)
+				v96 := *lane.At[uint32](p49 + 4*l)
+				v97 := lane.Mul(v95, v96)
+				v50[l] = lane.Add(v97, v50[l])
+			}
+			p1 += 320
+			p49 += 64
+			p3 += 32
+		}
+		for l := range lane.Count {
+			v99 := lane.ToFloat(v50[l])
+			v100 := *lane.At[uint32](p2 + 512 + 4*l)
+			v101 := lane.FMul(v99, v100)
+			v102 := *lane.At[uint32](p3 - 220)
+			v103 := *lane.At[uint32](p2 + 640 + 4*l)
+			v104 := lane.MulPairs(v102, v103)
+			v105 := *lane.At[uint32](p3 - 216)
+			v106 := *lane.At[uint32](p2 + 704 + 4*l)
+			v107 := lane.DotPairs(v105, v106, v104)
+			v108 := *lane.At[uint32](p3 - 212)
+			v109 := *lane.At[uint32](p2 + 768 + 4*l)
+			v110 := lane.DotPairs(v108, v109, v107)
+			v111 := *lane.At[uint32](p3 - 208)
+			v112 := *lane.At[uint32](p2 + 832 + 4*l)
+			v113 := lane.DotPairs(v111, v112, v110)
+			v114 := lane.ToFloat(v113)
+			v115 := *lane.At[uint32](p2 + 576 + 4*l)
+			v116 := lane.FMA(v114, v115, v101)
+			v117 := *lane.At[uint32](p3 - 256)
+			v9[l] = lane.FMA(v116, v117, v9[l])
+		}
+		p3 += 64
+	}
+	p119 := args[4]
+	p120 := p119
+	for l := range lane.Count {
+		*lane.At[uint32](p120 + 4*l) = v9[l]
+	}
+	p120 += args[5]
+	p119 += args[6]
+}
+
+// go_matmul_q6_k_1x4: multiplies 16 rows of q6_k by 4 tokens
+func go_matmul_q6_k_1x4(args *lane.Args) {
+	p1 := args[0]
+	p2 := args[8]
+	p3 := args[2]
+	p4 := p3
+	p4 += args[3]
+	p5 := p4
+	p5 += args[3]
+	p6 := p5
+	p6 += args[3]
+	var v8, v9, v10, v11, v12, v13, v14, v15 lane.Vector
+	for l := range lane.Count {
+		v8[l] = 0x3f3f3f3f
+		v9[l] = 0x3030303
+		v10[l] = 0xc0c0c0c
+		v11[l] = 0x30303030
+		v12[l] = 0x0
+		v13[l] = 0x0
+		v14[l] = 0x0
+		v15[l] = 0x0
+	}
+	for range args[7] {
+		for l := range lane.Count {
+			v16 := lane.FromHalf(*lane.At[uint16](p1 + 2*l))
+			*lane.At[uint32](p2 + 1024 + 4*l) = v16
+			v17 := *lane.At[uint32](p1 + 32 + 4*l)
+			v18 := lane.Shl(v17, 0x8)
+			v19 := lane.SarPairs(v18, 0x8)
+			*lane.At[uint32](p2 + 1152 + 4*l) = v19
+			v20 := lane.Shl(v19, 0x10)
+			v21 := lane.Sar(v20, 0x10)
+			*lane.At[uint32](p2 + 4*l) = v21
+			v22 := lane.Sar(v19, 0x10)
+			*lane.At[uint32](p2 + 64 + 4*l) = v22
+			v23 := lane.SarPairs(v17, 0x8)
+			*lane.At[uint32](p2 + 1216 + 4*l) = v23
+			v24 := lane.Shl(v23, 0x10)
+			v25 := lane.Sar(v24, 0x10)
+			*lane.At[uint32](p2 + 128 + 4*l) = v25
+			v26 := lane.Sar(v23, 0x10)
+			*lane.At[uint32](p2 + 192 + 4*l) = v26
+			v27 := *lane.At[uint32](p1 + 96 + 4*l)
+			v28 := lane.Shl(v27, 0x8)
+			v29 := lane.SarPairs(v28, 0x8)
+			*lane.At[uint32](p2 + 1280 + 4*l) = v29
+			v30 := lane.Shl(v29, 0x10)
+			v31 := lane.Sar(v30, 0x10)
+			*lane.At[uint32](p2 + 256 + 4*l) = v31
+			v32 := lane.Sar(v29, 0x10)
+			*lane.At[uint32](p2 + 320 + 4*l) = v32
+			v33 := lane.SarPairs(v27, 0x8)
+			*lane.At[uint32](p2 + 1344 + 4*l) = v33
+			v34 := lane.Shl(v33, 0x10)
+			v35 := lane.Sar(v34, 0x10)
+			*lane.At[uint32](p2 + 384 + 4*l) = v35
+			v36 := lane.Sar(v33, 0x10)
+			*lane.At[uint32](p2 + 448 + 4*l) = v36
+			v37 := *lane.At[uint32](p1 + 160 + 4*l)
+			v38 := lane.Shl(v37, 0x8)
+			v39 := lane.SarPairs(v38, 0x8)
+			*lane.At[uint32](p2 + 1408 + 4*l) = v39
+			v40 := lane.Shl(v39, 0x10)
+			v41 := lane.Sar(v40, 0x10)
+			*lane.At[uint32](p2 + 512 + 4*l) = v41
+			v42 := lane.Sar(v39, 0x10)
+			*lane.At[uint32](p2 + 576 + 4*l) = v42
+			v43 := lane.SarPairs(v37, 0x8)
+			*lane.At[uint32](p2 + 1472 + 4*l) = v43
+			v44 := lane.Shl(v43, 0x10)
+			v45 := lane.Sar(v44, 0x10)
+			*lane.At[uint32](p2 + 640 + 4*l) = v45
+			v46 := lane.Sar(v43, 0x10)
+			*lane.At[uint32](p2 + 704 + 4*l) = v46
+			v47 := *lane.At[uint32](p1 + 224 + 4*l)
+			v48 := lane.Shl(v47, 0x8)
+			v49 := lane.SarPairs(v48, 0x8)
+			*lane.At[uint32](p2 + 1536 + 4*l) = v49
+			v50 := lane.Shl(v49, 0x10)
+			v51 := lane.Sar(v50, 0x10)
+			*lane.At[uint32](p2 + 768 + 4*l) = v51
+			v52 := lane.Sar(v49, 0x10)
+			*lane.At[uint32](p2 + 832 + 4*l) = v52
+			v53 := lane.SarPairs(v47, 0x8)
+			*lane.At[uint32](p2 + 1600 + 4*l) = v53
+			v54 := lane.Shl(v53, 0x10)
+			v55 := lane.Sar(v54, 0x10)
+			*lane.At[uint32](p2 + 896 + 4*l) = v55
+			v56 := lane.Sar(v53, 0x10)
+			*lane.At[uint32](p2 + 960 + 4*l) = v56
+		}
+		p1 += 288
+		p57 := p2 + 0
+		p58 := p57
+		var v84, v110, v136, v162 lane.Vector
+		for l := range lane.Count {
+			v59 := *lane.At[uint32](p3 + 4)
+			v60 := *lane.At[uint32](p2 + 1152 + 4*l)
+			v61 := lane.MulPairs(v59, v60)
+			v62 := *lane.At[uint32](p3 + 8)
+			v63 := *lane.At[uint32](p2 + 1216 + 4*l)
+			v64 := lane.DotPairs(v62, v63, v61)
+			v65 := *lane.At[uint32](p3 + 12)
+			v66 := *lane.At[uint32](p2 + 1280 + 4*l)
+			v67 := lane.DotPairs(v65, v66, v64)
+			v68 := *lane.At[uint32](p3 + 16)
+			v69 := *lane.At[uint32](p2 + 1344 + 4*l)
+			v70 := lane.DotPairs(v68, v69, v67)
+			v71 := *lane.At[uint32](p3 + 20)
+			v72 := *lane.At[uint32](p2 + 1408 + 4*l)
+			v73 := lane.DotPairs(v71, v72, v70)
+			v74 := *lane.At[uint32](p3 + 24)
+			v75 := *lane.At[uint32](p2 + 1472 + 4*l)
+			v76 := lane.DotPairs(v74, v75, v73)
+			v77 := *lane.At[uint32](p3 + 28)
+			v78 := *lane.At[uint32](p2 + 1536 + 4*l)
+			v79 := lane.DotPairs(v77, v78, v76)
+			v80 := *lane.At[uint32](p3 + 32)
+			v81 := *lane.At[uint32](p2 + 1600 + 4*l)
+			v82 := lane.DotPairs(v80, v81, v79)
+			v83 := lane.Mul(v82, 0xffffffe0)
+			v84[l] = v83
+			v85 := *lane.At[uint32](p4 + 4)
+			v86 := *lane.At[uint32](p2 + 1152 + 4*l)
+			v87 := lane.MulPairs(v85, v86)
+			v88 := *lane.At[uint32](p4 + 8)
+			v89 := *lane.At[uint32](p2 + 1216 + 4*l)
+			v90 := lane.DotPairs(v88, v89, v87)
+			v91 := *lane.At[uint32](p4 + 12)
+			v92 := *lane.At[uint32](p2 + 1280 + 4*l)
+			v93 := lane.DotPairs(v91, v92, v90)
+			v94 := *lane.At[uint32](p4 + 16)
+			v95 := *lane.At[uint32](p2 + 1344 + 4*l)
+			v96 := lane.DotPairs(v94, v95, v93)
+			v97 := *lane.At[uint32](p4 + 20)
+			v98 := *lane.At[uint32](p2 + 1408 + 4*l)
+			v99 := lane.DotPairs(v97, v98, v96)
+			v100 := *lane.At[uint32](p4 + 24)
+			v101 := *lane.At[uint32](p2 + 1472 + 4*l)
+			v102 := lane.DotPairs(v100, v101, v99)
+			v103 := *lane.At[uint32](p4 + 28)
+			v104 := *lane.At[uint32](p2 + 1536 + 4*l)
+			v105 := lane.DotPairs(v103, v104, v102)
+			v106 := *lane.At[uint32](p4 + 32)
+			v107 := *lane.At[uint32](p2 + 1600 + 4*l)
+			v108 := lane.DotPairs(v106, v107, v105)
+			v109 := lane.Mul(v108, 0xffffffe0)
+			v110[l] = v109
+			v111 := *lane.At[uint32](p5 + 4)
+			v112 := *lane.At[uint32](p2 + 1152 + 4*l)
+			v113 := lane.MulPairs(v111, v112)
+			v114 := *lane.At[uint32](p5 + 8)
+			v115 := *lane.At[uint32](p2 + 1216 + 4*l)
+			v116 := lane.DotPairs(v114, v115, v113)
+			v117 := *lane.At[uint32](p5 + 12)
+			v118 := *lane.At[uint32](p2 + 1280 + 4*l)
+			v119 := lane.DotPairs(v117, v118, v116)
+			v120 := *lane.At[uint32](p5 + 16)
+			v121 := *lane.At[uint32](p2 + 1344 + 4*l)
+			v122 := lane.DotPairs(v120, v121, v119)
+			v123 := *lane.At[uint32](p5 + 20)
+			v124 := *lane.At[uint32](p2 + 1408 + 4*l)
+			v125 := lane.DotPairs(v123, v124, v122)
+			v126 := *lane.At[uint32](p5 + 24)
+			v127 := *lane.At[uint32](p2 + 1472 + 4*l)
+			v128 := lane.DotPairs(v126, v127, v125)
+			v129 := *lane.At[uint32](p5 + 28)
+			v130 := *lane.At[uint32](p2 + 1536 + 4*l)
+			v131 := lane.DotPairs(v129, v130, v128)
+			v132 := *lane.At[uint32](p5 + 32)
+			v133 := *lane.At[uint32](p2 + 1600 + 4*l)
+			v134 := lane.DotPairs(v132, v133, v131)
+			v135 := lane.Mul(v134, 0xffffffe0)
+			v136[l] = v135
+			v137 := *lane.At[uint32](p6 + 4)
+			v138 := *lane.At[uint32](p2 + 1152 + 4*l)
+			v139 := lane.MulPairs(v137, v138)
+			v140 := *lane.At[uint32](p6 + 8)
+			v141 := *lane.At[uint32](p2 + 1216 + 4*l)
+			v142 := lane.DotPairs(v140, v141, v139)
+			v143 := *lane.At[uint32](p6 + 12)
+			v144 := *lane.At[uint32](p2 + 1280 + 4*l)
+			v145 := lane.DotPairs(v143, v144, v142)
+			v146 := *lane.At[uint32](p6 + 16)
+			v147 := *lane.At[uint32](p2 + 1344 + 4*l)
+			v148 := lane.DotPairs(v146, v147, v145)
+			v149 := *lane.At[uint32](p6 + 20)
+			v150 := *lane.At[uint32](p2 + 1408 + 4*l)
+			v151 := lane.DotPairs(v149, v150, v148)
+			v152 := *lane.At[uint32](p6 + 24)
+			v153 := *lane.At[uint32](p2 + 1472 + 4*l)
+			v154 := lane.DotPairs(v152, v153, v151)
+			v155 := *lane.At[uint32](p6 + 28)
+			v156 := *lane.At[uint32](p2 + 1536 + 4*l)
+			v157 := lane.DotPairs(v155, v156, v154)
+			v158 := *lane.At[uint32](p6 + 32)
+			v159 := *lane.At[uint32](p2 + 1600 + 4*l)
+			v160 := lane.DotPairs(v158, v159, v157)
+			v161 := lane.Mul(v160, 0xffffffe0)
+			v162[l] = v161
+		}
+		for range 8 {
+			for l := range lane.Count {
+				v163 := *lane.At[uint32](p1 + 4*l)
+				v164 := lane.And(v163, v8[l])
+				v165 := *lane.At[uint32](p3 + 64)
+				v166 := lane.DotBytes(v164, v165, 0x0)
+				v167 := *lane.At[uint32](p4 + 64)
+				v168 := lane.DotBytes(v164, v167, 0x0)
+				v169 := *lane.At[uint32](p5 + 64)
+				v170 := lane.DotBytes(v164, v169, 0x0)
+				v171 := *lane.At[uint32](p6 + 64)
+				v172 := lane.DotBytes(v164, v171, 0x0)
+				v173 := *lane.At[uint32](p1 + 64 + 4*l)
+				v174 := lane.And(v173, v8[l])
+				v175 := *lane.At[uint32](p3 + 68)
+				v176 := lane.DotBytes(v174, v175, v166)
+				v177 := *lane.At[uint32](p4 + 68)
+				v178 := lane.DotBytes(v174, v177, v168)
+				v179 := *lane.At[uint32](p5 + 68)
+				v180 := lane.DotBytes(v174, v179, v170)
+				v181 := *lane.At[uint32](p6 + 68)
+				v182 := lane.DotBytes(v174, v181, v172)
+				v183 := *lane.At[uint32](p1 + 128 + 4*l)
+				v184 := lane.And(v183, v8[l])
+				v185 := *lane.At[uint32](p3 + 72)
+				v186 := lane.DotBytes(v184, v185, v176)
+				v187 := *lane.At[uint32](p4 + 72)
+				v188 := lane.DotBytes(v184, v187, v178)
+				v189 := *lane.At[uint32](p5 + 72)
+				v190 := lane.DotBytes(v184, v189, v180)
+				v191 := *lane.At[uint32](p6 + 72)
+				v192 := lane.DotBytes(v184, v191, v182)
+				v193 := *lane.At[uint32](p1 + 192 + 4*l)
+				v194 := lane.And(v193, v8[l])
+				v195 := *lane.At[uint32](p3 + 76)
+				v196 := lane.DotBytes(v194, v195, v186)
+				v197 := *lane.At[uint32](p4 + 76)
+				v198 := lane.DotBytes(v194, v197, v188)
+				v199 := *lane.At[uint32](p5 + 76)
+				v200 := lane.DotBytes(v194, v199, v190)
+				v201 := *lane.At[uint32](p6 + 76)
+				v202 := lane.DotBytes(v194, v201, v192)
+				v203 := *lane.At[uint32](p58 + 4*l)
+				v204 := lane.Mul(v196, v203)
+				v84[l] = lane.Add(v204, v84[l])
+				v206 := lane.Mul(v198, v203)
+				v110[l] = lane.Add(v206, v110[l])
+				v208 := lane.Mul(v200, v203)
+				v136[l] = lane.Add(v208, v136[l])
+				v210 := lane.Mul(v202, v203)
+				v162[l] = lane.Add(v210, v162[l])
+				v212 := *lane.At[uint32](p1 + 256 + 4*l)
+				v213 := lane.And(v212, v8[l])
+				v214 := *lane.At[uint32](p3 + 80)
+				v215 := lane.DotBytes(v213, v214, 0x0)
+				v216 := *lane.At[uint32](p4 + 80)
+				v217 := lane.DotBytes(v213, v216, 0x0)
+				v218 := *lane.At[uint32](p5 + 80)
+				v219 := lane.DotBytes(v213, v218, 0x0)
+				v220 := *lane.At[uint32](p6 + 80)
+				v221 := lane.DotBytes(v213, v220, 0x0)
+				v222 := *lane.At[uint32](p1 + 320 + 4*l)
+				v223 := lane.And(v222, v8[l])
+				v224 := *lane.At[uint32](p3 + 84)
+				v225 := lane.DotBytes(v223, v224, v215)
+				v226 := *lane.At[uint32](p4 + 84)
+				v227 := lane.DotBytes(v223, v226, v217)
+				v228 := *lane.At[uint32](p5 + 84)
+				v229 := lane.DotBytes(v223, v228, v219)
+				v230 := *lane.At[uint32](p6 + 84)
+				v231 := lane.DotBytes(v223, v230, v221)
+				v232 := *lane.At[uint32](p1 + 4*l)
+				v233 := lane.Shr(v232, 0x6)
+				v234 := lane.And(v233, v9[l])
+				v235 := *lane.At[uint32](p1 + 64 + 4*l)
+				v236 := lane.Shr(v235, 0x4)
+				v237 := lane.AndOr(v236, v10[l], v234)
+				v238 := *lane.At[uint32](p1 + 128 + 4*l)
+				v239 := lane.Shr(v238, 0x2)
+				v240 := lane.AndOr(v239, v11[l], v237)
+				v241 := *lane.At[uint32](p3 + 88)
+				v242 := lane.DotBytes(v240, v241, v225)
+				v243 := *lane.At[uint32](p4 + 88)
+				v244 := lane.DotBytes(v240, v243, v227)
+				v245 := *lane.At[uint32](p5 + 88)
+				v246 := lane.DotBytes(v240, v245, v229)
+				v247 := *lane.At[uint32](p6 + 88)
+				v248 := lane.DotBytes(v240, v247, v231)
+				v249 := *lane.At[uint32](p1 + 192 + 4*l)
+				v250 := lane.Shr(v249, 0x6)
+				v251 := lane.And(v250, v9[l])
+				v252 := *lane.At[uint32](p1 + 256 + 4*l)
+				v253 := lane.Shr(v252, 0x4)
+				v254 := lane.AndOr(v253, v10[l], v251)
+				v255 := *lane.At[uint32](p1 + 320 + 4*l)
+				v256 := lane.Shr(v255, 0x2)
+				v257 := lane.AndOr(v256, v11[l], v254)
+				v258 := *lane.At[uint32](p3 + 92)
+				v259 := lane.DotBytes(v257, v258, v242)
+				v260 := *lane.At[uint32](p4 + 92)
+				v261 := lane.DotBytes(v257, v260, v244)
+				v262 := *lane.At[uint32](p5 + 92)
+				v263 := lane.DotBytes(v257, v262, v246)
+				v264 := *lane.At[uint32](p6 + 92)
+				v265 := lane.DotBytes(v257, v264, v248)
+				v266 := *lane.At[uint32](p58 + 64 + 4*l)
+				v267 := lane.Mul(v259, v266)
+				v84[l] = lane.Add(v267, v84[l])
+				v269 := lane.Mul(v261, v266)
+				v110[l] = lane.Add(v269, v110[l])
+				v271 := lane.Mul(v263, v266)
+				v136[l] = lane.Add(v271, v136[l])
+				v273 := lane.Mul(v265, v266)
+				v162[l] = lane.Add(v273, v162[l])
+			}
+			p1 += 384
+			p58 += 128
+			p3 += 32
+			p4 += 32
+			p5 += 32
+			p6 += 32
+		}
+		for l := range lane.Count {
+			v275 := lane.ToFloat(v84[l])
+			v276 := *lane.At[uint32](p2 + 1024 + 4*l)
+			v277 := lane.FMul(v275, v276)
+			v278 := *lane.At[uint32](p3 - 256)
+			v12[l] = lane.FMA(v277, v278, v12[l])
+			v280 := lane.ToFloat(v110[l])
+			v281 := *lane.At[uint32](p2 + 1024 + 4*l)
+			v282 := lane.FMul(v280, v281)
+			v283 := *lane.At[uint32](p4 - 256)
+			v13[l] = lane.FMA(v282, v283, v13[l])
+			v285 := lane.ToFloat(v136[l])
+			v286 := *lane.At[uint32](p2 + 1024 + 4*l)
+			v287 := lane.FMul(v285, v286)
+			v288 := *lane.At[uint32](p5 - 256)
+			v14[l] = lane.FMA(v287, v288, v14[l])
+			v290 := lane.ToFloat(v162[l])
+			v291 := *lane.At[uint32](p2 + 1024 + 4*l)
+			v292 := lane.FMul(v290, v291)
+			v293 := *lane.At[uint32](p6 - 256)
+			v15[l] = lane.FMA(v292, v293, v15[l])
+		}
+		p3 += 64
+		p4 += 64
+		p5 += 64
+		p6 += 64
+	}
+	p295 := args[4]
+	p296 := p295
+	for l := range lane.Count {
+		*lane.At[uint32](p296 + 4*l) = v12[l]
+	}
+	p296 += args[5]
+	p295 += args[6]
+	p297 := p295
+	for l := range lane.Count {
+		*lane.At[uint32](p297 + 4*l) = v13[l]
+	}
+	p297 += args[5]
+	p295 += args[6]
+	p298 := p295
+	for l := range lane.Count {
+		*lane.At[uint32](p298 + 4*l) = v14[l]
+	}
+	p298 += args[5]
+	p295 += args[6]
+	p299 := p295
+	for l := range lane.Count {
+		*lane.At[uint32](p299 + 4*l) = v15[l]
+	}
+	p299 += args[5]
+	p295 += args[6]
+}
+
+// go_matmul_q6_k_1x1: multiplies 16 rows of q6_k by 1 tokens
+func go_matmul_q6_k_1x1(args *lane.Args) {
+	p1 := args[0]
+	p2 := args[8]
+	p3 := args[2]
+	var v5, v6, v7, v8, v9 lane.Vector
+	for l := range lane.Count {
+		v5[l] = 0x3f3f3f3f
+		v6[l] = 0x3030303
+		v7[l] = 0xc0c0c0c
+		v8[l] = 0x30303030
+		v9[l] = 0x0
+	}
+	for range args[7] {
+		for l := range lane.Count {
+			v10 := lane.FromHalf(*lane.At[uint16](p1 + 2*l))
+			*lane.At[uint32](p2 + 1024 + 4*l) = v10
+			v11 := *lane.At[uint32](p1 + 32 + 4*l)
+			v12 := lane.Shl(v11, 0x8)
+			v13 := lane.SarPairs(v12, 0x8)
+			*lane.At[uint32](p2 + 1152 + 4*l) = v13
+			v14 := lane.Shl(v13, 0x10)
+			v15 := lane.Sar(v14, 0x10)
+			*lane.At[uint32](p2 + 4*l) = v15
+			v16 := lane.Sar(v13, 0x10)
+			*lane.At[uint32](p2 + 64 + 4*l) = v16
+			v17 := lane.SarPairs(v11, 0x8)
+			*lane.At[uint32](p2 + 1216 + 4*l) = v17
+			v18 := lane.Shl(v17, 0x10)
+			v19 := lane.Sar(v18, 0x10)
+			*lane.At[uint32](p2 + 128 + 4*l) = v19
+			v20 := lane.Sar(v17, 0x10)
+			*lane.At[uint32](p2 + 192 + 4*l) = v20
+			v21 := *lane.At[uint32](p1 + 96 + 4*l)
+			v22 := lane.Shl(v21, 0x8)
+			v23 := lane.SarPairs(v22, 0x8)
+			*lane.At[uint32](p2 + 1280 + 4*l) = v23
+			v24 := lane.Shl(v23, 0x10)
+			v25 := lane.Sar(v24, 0x10)
+			*lane.At[uint32](p2 + 256 + 4*l) = v25
+			v26 := lane.Sar(v23, 0x10)
+			*lane.At[uint32](p2 + 320 + 4*l) = v26
+			v27 := lane.SarPairs(v21, 0x8)
+			*lane.At[uint32](p2 + 1344 + 4*l) = v27
+			v28 := lane.Shl(v27, 0x10)
+			v29 := lane.Sar(v28, 0x10)
+			*lane.At[uint32](p2 + 384 + 4*l) = v29
+			v30 := lane.Sar(v27, 0x10)
+			*lane.At[uint32](p2 + 448 + 4*l) = v30
+			v31 := *lane.At[uint32](p1 + 160 + 4*l)
+			v32 := lane.Shl(v31, 0x8)
+			v33 := lane.SarPairs(v32, 0x8)
+			*lane.At[uint32](p2 + 1408 + 4*l) = v33
+			v34 := lane.Shl(v33, 0x10)
+			v35 := lane.Sar(v34, 0x10)
+			*lane.At[uint32](p2 + 512 + 4*l) = v35
+			v36 := lane.Sar(v33, 0x10)
+			*lane.At[uint32](p2 + 576 + 4*l) = v36
+			v37 := lane.SarPairs(v31, 0x8)
+			*lane.At[uint32](p2 + 1472 + 4*l) = v37
+			v38 := lane.Shl(v37, 0x10)
+			v39 := lane.Sar(v38, 0x10)
+			*lane.At[uint32](p2 + 640 + 4*l) = v39
+			v40 := lane.Sar(v37, 0x10)
+			*lane.At[uint32](p2 + 704 + 4*l) = v40
+			v41 := *lane.At[uint32](p1 + 224 + 4*l)
+			v42 := lane.Shl(v41, 0x8)
+			v43 := lane.SarPairs(v42, 0x8)
+			*lane.At[uint32](p2 + 1536 + 4*l) = v43
+			v44 := lane.Shl(v43, 0x10)
+			v45 := lane.Sar(v44, 0x10)
+			*lane.At[uint32](p2 + 768 + 4*l) = v45
+			v46 := lane.Sar(v43, 0x10)
+			*lane.At[uint32](p2 + 832 + 4*l) = v46
+			v47 := lane.SarPairs(v41, 0x8)
+			*lane.At[uint32](p2 + 1600 + 4*l) = v47
+			v48 := lane.Shl(v47, 0x10)
+			v49 := lane.Sar(v48, 0x10)
+			*lane.At[uint32](p2 + 896 + 4*l) = v49
+			v50 := lane.Sar(v47, 0x10)
+			*lane.At[uint32](p2 + 960 + 4*l) = v50
+		}
+		p1 += 288
+		p51 := p2 + 0
+		p52 := p51
+		var v78 lane.Vector
+		for l := range lane.Count {
+			v53 := *lane.At[uint32](p3 + 4)
+			v54 := *lane.At[uint32](p2 + 1152 + 4*l)
+			v55 := lane.MulPairs(v53, v54)
+			v56 := *lane.At[uint32](p3 + 8)
+			v57 := *lane.At[uint32](p2 + 1216 + 4*l)
+			v58 := lane.DotPairs(v56, v57, v55)
+			v59 := *lane.At[uint32](p3 + 12)
+			v60 := *lane.At[uint32](p2 + 1280 + 4*l)
+			v61 := lane.DotPairs(v59, v60, v58)
+			v62 := *lane.At[uint32](p3 + 16)
+			v63 := *lane.At[uint32](p2 + 1344 + 4*l)
+			v64 := lane.DotPairs(v62, v63, v61)
+			v65 := *lane.At[uint32](p3 + 20)
+			v66 := *lane.At[uint32](p2 + 1408 + 4*l)
+			v67 := lane.DotPairs(v65, v66, v64)
+			v68 := *lane.At[uint32](p3 + 24)
+			v69 := *lane.At[uint32](p2 + 1472 + 4*l)
+			v70 := lane.DotPairs(v68, v69, v67)
+			v71 := *lane.At[uint32](p3 + 28)
+			v72 := *lane.At[uint32](p2 + 1536 + 4*l)
+			v73 := lane.DotPairs(v71, v72, v70)
+			v74 := *lane.At[uint32](p3 + 32)
+			v75 := *lane.At[uint32](p2 + 1600 + 4*l)
+			v76 := lane.DotPairs(v74, v75, v73)
+			v77 := lane.Mul(v76, 0xffffffe0)
+			v78[l] = v77
+		}
+		for range 8 {
+			for l := range lane.Count {
+				v79 := *lane.At[uint32](p1 + 4*l)
+				v80 := lane.And(v79, v5[l])
+				v81 := *lane.At[uint32](p3 + 64)
+				v82 := lane.DotBytes(v80, v81, 0x0)
+				v83 := *lane.At[uint32](p1 + 64 + 4*l)
+				v84 := lane.And(v83, v5[l])
+				v85 := *lane.At[uint32](p3 + 68)
+				v86 := lane.DotBytes(v84, v85, v82)
+				v87 := *lane.At[uint32](p1 + 128 + 4*l)
+				v88 := lane.And(v87, v5[l])
+				v89 := *lane.At[uint32](p3 + 72)
+				v90 := lane.DotBytes(v88, v89, v86)
+				v91 := *lane.At[uint32](p1 + 192 + 4*l)
+				v92 := lane.And(v91, v5[l])
+				v93 := *lane.At[uint32](p3 + 76)
+				v94 := lane.DotBytes(v92, v93, v90)
+				v95 := *lane.At[uint32](p52 + 4*l)
+				v96 := lane.Mul(v94, v95)
+				v78[l] = lane.Add(v96, v78[l])
+				v98 := *lane.At[uint32](p1 + 256 + 4*l)
+				v99 := lane.And(v98, v5[l])
+				v100 := *lane.At[uint32](p3 + 80)
+				v101 := lane.DotBytes(v99, v100, 0x0)
+				v102 := *lane.At[uint32](p1 + 320 + 4*l)
+				v103 := lane.And(v102, v5[l])
+				v104 := *lane.At[uint32](p3 + 84)
+				v105 := lane.DotBytes(v103, v104, v101)
+				v106 := *lane.At[uint32](p1 + 4*l)
+				v107 := lane.Shr(v106, 0x6)
+				v108 := lane.And(v107, v6[l])
+				v109 := *lane.At[uint32](p1 + 64 + 4*l)
+				v110 := lane.Shr(v109, 0x4)
+				v111 := lane.AndOr(v110, v7[l], v108)
+				v112 := *lane.At[uint32](p1 + 128 + 4*l)
+				v113 := lane.Shr(v112, 0x2)
+				v114 := lane.AndOr(v113, v8[l], v111)
+				v115 := *lane.At[uint32](p3 + 88)
+				v116 := lane.DotBytes(v114, v115, v105)
+				v117 := *lane.At[uint32](p1 + 192 + 4*l)
+				v118 := lane.Shr(v117, 0x6)
+				v119 := lane.And(v118, v6[l])
+				v120 := *lane.At[uint32](p1 + 256 + 4*l)
+				v121 := lane.Shr(v120, 0x4)
+				v122 := lane.AndOr(v121, v7[l], v119)
+				v123 := *lane.At[uint32](p1 + 320 + 4*l)
+				v124 := lane.Shr(v123, 0x2)
+				v125 := lane.AndOr(v124, v8[l], v122)
+				v126 := *lane.At[uint32](p3 + 92)
+				v127 := lane.DotBytes(v125, v126, v116)
+				v128 := *lane.At[uint32](p52 + 64 + 4*l)
+				v129 := lane.Mul(v127, v128)
+				v78[l] = lane.Add(v129, v78[l])
+			}
+			p1 += 384
+			p52 += 128
+			p3 += 32
+		}
+		for l := range lane.Count {
+			v131 := lane.ToFloat(v78[l])
+			v132 := *lane.At[uint32](p2 + 1024 + 4*l)
+			v133 := lane.FMul(v131, v132)
+			v134 := *lane.At[uint32](p3 - 256)
+			v9[l] = lane.FMA(v133, v134, v9[l])
+		}
+		p3 += 64
+	}
+	p136 := args[4]
+	p137 := p136
+	for l := range lane.Count {
+		*lane.At[uint32](p137 + 4*l) = v9[l]
+	}
+	p137 += args[5]
+	p136 += args[6]
+}
+
+// go_matmul_q8_0_1x4: multiplies 16 rows of q8_0 by 4 tokens
+func go_matmul_q8_0_1x4(args *lane.Args) {
+	p1 := args[0]
+	p2 := args[8]
+	p3 := args[2]
+	p4 := p3
+	p4 += args[3]
+	p5 := p4
+	p5 += args[3]
+	p6 := p5
+	p6 += args[3]
+	var v8, v9, v10, v11 lane.Vector
+	for l := range lane.Count {
+		v8[l] = 0x0
+		v9[l] = 0x0
+		v10[l] = 0x0
+		v11[l] = 0x0
+	}
+	for range args[7] {
+		for l := range lane.Count {
+			v12 := lane.FromHalf(*lane.At[uint16](p1 + 2*l))
+			*lane.At[uint32](p2 + 4*l) = v12
+		}
+		p1 += 32
+		var v15, v18, v21, v24 lane.Vector
+		for l := range lane.Count {
+			v13 := *lane.At[uint32](p3 + 4)
+			v14 := lane.MulPairs(v13, 0xff80ff80)
+			v15[l] = v14
+			v16 := *lane.At[uint32](p4 + 4)
+			v17 := lane.MulPairs(v16, 0xff80ff80)
+			v18[l] = v17
+			v19 := *lane.At[uint32](p5 + 4)
+			v20 := lane.MulPairs(v19, 0xff80ff80)
+			v21[l] = v20
+			v22 := *lane.At[uint32](p6 + 4)
+			v23 := lane.MulPairs(v22, 0xff80ff80)
+			v24[l] = v23
+			v25 := *lane.At[uint32](p1 + 4*l)
+			v26 := lane.Xor(v25, 0x80808080)
+			v27 := *lane.At[uint32](p3 + 8)
+			v15[l] = lane.DotBytes(v26, v27, v15[l])
+			v29 := *lane.At[uint32](p4 + 8)
+			v18[l] = lane.DotBytes(v26, v29, v18[l])
+			v31 := *lane.At[uint32](p5 + 8)
+			v21[l] = lane.DotBytes(v26, v31, v21[l])
+			v33 := *lane.At[uint32](p6 + 8)
+			v24[l] = lane.DotBytes(v26, v33, v24[l])
+			v35 := *lane.At[uint32](p1 + 64 + 4*l)
+			v36 := lane.Xor(v35, 0x80808080)
+			v37 := *lane.At[uint32](p3 + 12)
+			v15[l] = lane.DotBytes(v36, v37, v15[l])
+			v39 := *lane.At[uint32](p4 + 12)
+			v18[l] = lane.DotBytes(v36, v39, v18[l])
+			v41 := *lane.At[uint32](p5 + 12)
+			v21[l] = lane.DotBytes(v36, v41, v21[l])
+			v43 := *lane.At[uint32](p6 + 12)
+			v24[l] = lane.DotBytes(v36, v43, v24[l])
+			v45 := *lane.At[uint32](p1 + 128 + 4*l)
+			v46 := lane.Xor(v45, 0x80808080)
+			v47 := *lane.At[uint32](p3 + 16)
+			v15[l] = lane.DotBytes(v46, v47, v15[l])
+			v49 := *lane.At[uint32](p4 + 16)
+			v18[l] = lane.DotBytes(v46, v49, v18[l])
+			v51 := *lane.At[uint32](p5 + 16)
+			v21[l] = lane.DotBytes(v46, v51, v21[l])
+			v53 := *lane.At[uint32](p6 + 16)
+			v24[l] = lane.DotBytes(v46, v53, v24[l])
+			v55 := *lane.At[uint32](p1 + 192 + 4*l)
+			v56 := lane.Xor(v55, 0x80808080)
+			v57 := *lane.At[uint32](p3 + 20)
+			v15[l] = lane.DotBytes(v56, v57, v15[l])
+			v59 := *lane.At[uint32](p4 + 20)
+			v18[l] = lane.DotBytes(v56, v59, v18[l])
+			v61 := *lane.At[uint32](p5 + 20)
+			v21[l] = lane.DotBytes(v56, v61, v21[l])
+			v63 := *lane.At[uint32](p6 + 20)
+			v24[l] = lane.DotBytes(v56, v63, v24[l])
+			v65 := *lane.At[uint32](p1 + 256 + 4*l)
+			v66 := lane.Xor(v65, 0x80808080)
+			v67 := *lane.At[uint32](p3 + 24)
+			v15[l] = lane.DotBytes(v66, v67, v15[l])
+			v69 := *lane.At[uint32](p4 + 24)
+			v18[l] = lane.DotBytes(v66, v69, v18[l])
+			v71 := *lane.At[uint32](p5 + 24)
+			v21[l] = lane.DotBytes(v66, v71, v21[l])
+			v73 := *lane.At[uint32](p6 + 24)
+			v24[l] = lane.DotBytes(v66, v73, v24[l])
+			v75 := *lane.At[uint32](p1 + 320 + 4*l)
+			v76 := lane.Xor(v75, 0x80808080)
+			v77 := *lane.At[uint32](p3 + 28)
+			v15[l] = lane.DotBytes(v76, v77, v15[l])
+			v79 := *lane.At[uint32](p4 + 28)
+			v18[l] = lane.DotBytes(v76, v79, v18[l])
+			v81 := *lane.At[uint32](p5 + 28)
+			v21[l] = lane.DotBytes(v76, v81, v21[l])
+			v83 := *lane.At[uint32](p6 + 28)
+			v24[l] = lane.DotBytes(v76, v83, v24[l])
+			v85 := *lane.At[uint32](p1 + 384 + 4*l)
+			v86 := lane.Xor(v85, 0x80808080)
+			v87 := *lane.At[uint32](p3 + 32)
+			v15[l] = lane.DotBytes(v86, v87, v15[l])
+			v89 := *lane.At[uint32](p4 + 32)
+			v18[l] = lane.DotBytes(v86, v89, v18[l])
+			v91 := *lane.At[uint32](p5 + 32)
+			v21[l] = lane.DotBytes(v86, v91, v21[l])
+			v93 := *lane.At[uint32](p6 + 32)
+			v24[l] = lane.DotBytes(v86, v93, v24[l])
+			v95 := *lane.At[uint32](p1 + 448 + 4*l)
+			v96 := lane.Xor(v95, 0x80808080)
+			v97 := *lane.At[uint32](p3 + 36)
+			v15[l] = lane.DotBytes(v96, v97, v15[l])
+			v99 := *lane.At[uint32](p4 + 36)
+			v18[l] = lane.DotBytes(v96, v99, v18[l])
+			v101 := *lane.At[uint32](p5 + 36)
+			v21[l] = lane.DotBytes(v96, v101, v21[l])
+			v103 := *lane.At[uint32](p6 + 36)
+			v24[l] = lane.DotBytes(v96, v103, v24[l])
+			v105 := lane.ToFloat(v15[l])
+			v106 := *lane.At[uint32](p2 + 4*l)
+			v107 := lane.FMul(v105, v106)
+			v108 := *lane.At[uint32](p3)
+			v8[l] = lane.FMA(v107, v108, v8[l])
+			v110 := lane.ToFloat(v18[l])
+			v111 := *lane.At[uint32](p2 + 4*l)
+			v112 := lane.FMul(v110, v111)
+			v113 := *lane.At[uint32](p4)
+			v9[l] = lane.FMA(v112, v113, v9[l])
+			v115 := lane.ToFloat(v21[l])
+			v116 := *lane.At[uint32](p2 + 4*l)
+			v117 := lane.FMul(v115, v116)
+			v118 := *lane.At[uint32](p5)
+			v10[l] = lane.FMA(v117, v118, v10[l])
+			v120 := lane.ToFloat(v24[l])
+			v121 := *lane.At[uint32](p2 + 4*l)
+			v122 := lane.FMul(v120, v121)
+			v123 := *lane.At[uint32](p6)
+			v11[l] = lane.FMA(v122, v123, v11[l])
+		}
+		p1 += 512
+		p3 += 40
+		p4 += 40
+		p5 += 40
+		p6 += 40
+	}
+	p125 := args[4]
+	p126 := p125
+	for l := range lane.Count {
+		*lane.At[uint32](p126 + 4*l) = v8[l]
+	}
+	p126 += args[5]
+	p125 += args[6]
+	p127 := p125
+	for l := range lane.Count {
+		*lane.At[uint32](p127 + 4*l) = v9[l]
+	}
+	p127 += args[5]
+	p125 += args[6]
+	p128 := p125
+	for l := range lane.Count {
+		*lane.At[uint32](p128 + 4*l) = v10[l]
+	}
+	p128 += args[5]
+	p125 += args[6]
+	p129 := p125
+	for l := range lane.Count {
+		*lane.At[uint32](p129 + 4*l) = v11[l]
+	}
+	p129 += args[5]
+	p125 += args[6]
+}
+
+// go_matmul_q8_0_1x1: multiplies 16 rows of q8_0 by 1 tokens
+func go_matmul_q8_0_1x1(args *lane.Args) {
+	p1 := args[0]
+	p2 := args[8]
+	p3 := args[2]
+	var v5 lane.Vector
+	for l := range lane.Count {
+		v5[l] = 0x0
+	}
+	for range args[7] {
+		for l := range lane.Count {
+			v6 := lane.FromHalf(*lane.At[uint16](p1 + 2*l))
+			*lane.At[uint32](p2 + 4*l) = v6
+		}
+		p1 += 32
+		var v9 lane.Vector
+		for l := range lane.Count {
+			v7 := *lane.At[uint32](p3 + 4)
+			v8 := lane.MulPairs(v7, 0xff80ff80)
+			v9[l] = v8
+			v10 := *lane.At[uint32](p1 + 4*l)
+			v11 := lane.Xor(v10, 0x80808080)
+			v12 := *lane.At[uint32](p3 + 8)
+			v9[l] = lane.DotBytes(v11, v12, v9[l])
+			v14 := *lane.At[uint32](p1 + 64 + 4*l)
+			v15 := lane.Xor(v14, 0x80808080)
+			v16 := *lane.At[uint32](p3 + 12)
+			v9[l] = lane.DotBytes(v15, v16, v9[l])
+			v18 := *lane.At[uint32](p1 + 128 + 4*l)
+			v19 := lane.Xor(v18, 0x80808080)
+			v20 := *lane.At[uint32](p3 + 16)
+			v9[l] = lane.DotBytes(v19, v20, v9[l])
+			v22 := *lane.At[uint32](p1 + 192 + 4*l)
+			v23 := lane.Xor(v22, 0x80808080)
+			v24 := *lane.At[uint32](p3 + 20)
+			v9[l] = lane.DotBytes(v23, v24, v9[l])
+			v26 := *lane.At[uint32](p1 + 256 + 4*l)
+			v27 := lane.Xor(v26, 0x80808080)
+			v28 := *lane.At[uint32](p3 + 24)
+			v9[l] = lane.DotBytes(v27, v28, v9[l])
+			v30 := *lane.At[uint32](p1 + 320 + 4*l)
+			v31 := lane.Xor(v30, 0x80808080)
+			v32 := *lane.At[uint32](p3 + 28)
+			v9[l] = lane.DotBytes(v31, v32, v9[l])
+			v34 := *lane.At[uint32](p1 + 384 + 4*l)
+			v35 := lane.Xor(v34, 0x80808080)
+			v36 := *lane.At[uint32](p3 + 32)
+			v9[l] = lane.DotBytes(v35, v36, v9[l])
+			v38 := *lane.At[uint32](p1 + 448 + 4*l)
+			v39 := lane.Xor(v38, 0x80808080)
+			v40 := *lane.At[uint32](p3 + 36)
+			v9[l] = lane.DotBytes(v39, v40, v9[l])
+			v42 := lane.ToFloat(v9[l])
+			v43 := *lane.At[uint32](p2 + 4*l)
+			v44 := lane.FMul(v42, v43)
+			v45 := *lane.At[uint32](p3)
+			v5[l] = lane.FMA(v44, v45, v5[l])
+		}
+		p1 += 512
+		p3 += 40
+	}
+	p47 := args[4]
+	p48 := p47
+	for l := range lane.Count {
+		*lane.At[uint32](p48 + 4*l) = v5[l]
+	}
+	p48 += args[5]
+	p47 += args[6]
+}
+
+// go_matmul_tq1_0_1x1: multiplies 16 rows of tq1_0 by 1 tokens in each round
+func go_matmul_tq1_0_1x1(args *lane.Args) {
+	p1 := args[0]
+	p2 := args[8]
+	p3 := p2 + 4608
+	p4 := p3
+	for range args[10] {
+		for l := range lane.Count {
+			*lane.At[uint32](p4 + 4*l) = 0x0
+		}
+		p4 += 64
+	}
+	p5 := args[2]
+	for range args[7] {
+		for l := range lane.Count {
+			v7 := lane.FromHalf(*lane.At[uint16](p1 + 2*l))
+			*lane.At[uint32](p2 + 6656 + 4*l) = v7
+		}
+		p1 += 32
+		var v8 lane.Vector
+		for l := range lane.Count {
+			v8[l] = 0xff00ff
+		}
+		p9 := p2 + 0
+		p10 := p9
+		for range 8 {
+			for l := range lane.Count {
+				v11 := *lane.At[uint32](p1 + 4*l)
+				v12 := lane.Shr(v11, 0x8)
+				v13 := lane.And(v11, v8[l])
+				v14 := lane.Mul(v13, 0x3)
+				v15 := lane.And(v12, v8[l])
+				v16 := lane.Mul(v15, 0x3)
+				v17 := lane.SarPairs(v14, 0x8)
+				v18 := lane.AndOr(v16, 0xff00ff00, v17)
+				*lane.At[uint32](p10 + 64 + 4*l) = v18
+				v19 := lane.And(v14, v8[l])
+				v20 := lane.Mul(v19, 0x3)
+				v21 := lane.And(v16, v8[l])
+				v22 := lane.Mul(v21, 0x3)
+				v23 := lane.SarPairs(v20, 0x8)
+				v24 := lane.AndOr(v22, 0xff00ff00, v23)
+				*lane.At[uint32](p10 + 640 + 4*l) = v24
+				v25 := lane.And(v20, v8[l])
+				v26 := lane.Mul(v25, 0x3)
+				v27 := lane.And(v22, v8[l])
+				v28 := lane.Mul(v27, 0x3)
+				v29 := lane.SarPairs(v26, 0x8)
+				v30 := lane.AndOr(v28, 0xff00ff00, v29)
+				*lane.At[uint32](p10 + 1216 + 4*l) = v30
+				v31 := lane.And(v26, v8[l])
+				v32 := lane.Mul(v31, 0x3)
+				v33 := lane.And(v28, v8[l])
+				v34 := lane.Mul(v33, 0x3)
+				v35 := lane.SarPairs(v32, 0x8)
+				v36 := lane.AndOr(v34, 0xff00ff00, v35)
+				*lane.At[uint32](p10 + 1792 + 4*l) = v36
+				v37 := lane.And(v32, v8[l])
+				v38 := lane.Mul(v37, 0x3)
+				v39 := lane.And(v34, v8[l])
+				v40 := lane.Mul(v39, 0x3)
+				v41 := lane.SarPairs(v38, 0x8)
+				v42 := lane.AndOr(v40, 0xff00ff00, v41)
+				*lane.At[uint32](p10 + 2368 + 4*l) = v42
+			}
+			p1 += 64
+			p10 += 64
+		}
+		p43 := p2 + 0
+		p44 := p43
+		for range 4 {
+			for l := range lane.Count {
+				v45 := *lane.At[uint32](p1 + 4*l)
+				v46 := lane.Shr(v45, 0x8)
+				v47 := lane.And(v45, v8[l])
+				v48 := lane.Mul(v47, 0x3)
+				v49 := lane.And(v46, v8[l])
+				v50 := lane.Mul(v49, 0x3)
+				v51 := lane.SarPairs(v48, 0x8)
+				v52 := lane.AndOr(v50, 0xff00ff00, v51)
+				*lane.At[uint32](p44 + 2944 + 4*l) = v52
+				v53 := lane.And(v48, v8[l])
+				v54 := lane.Mul(v53, 0x3)
+				v55 := lane.And(v50, v8[l])
+				v56 := lane.Mul(v55, 0x3)
+				v57 := lane.SarPairs(v54, 0x8)
+				v58 := lane.AndOr(v56, 0xff00ff00, v57)
+				*lane.At[uint32](p44 + 3200 + 4*l) = v58
+				v59 := lane.And(v54, v8[l])
+				v60 := lane.Mul(v59, 0x3)
+				v61 := lane.And(v56, v8[l])
+				v62 := lane.Mul(v61, 0x3)
+				v63 := lane.SarPairs(v60, 0x8)
+				v64 := lane.AndOr(v62, 0xff00ff00, v63)
+				*lane.At[uint32](p44 + 3520 + 4*l) = v64
+				v65 := lane.And(v60, v8[l])
+				v66 := lane.Mul(v65, 0x3)
+				v67 := lane.And(v62, v8[l])
+				v68 := lane.Mul(v67, 0x3)
+				v69 := lane.SarPairs(v66, 0x8)
+				v70 := lane.AndOr(v68, 0xff00ff00, v69)
+				*lane.At[uint32](p44 + 3776 + 4*l) = v70
+				v71 := lane.And(v66, v8[l])
+				v72 := lane.Mul(v71, 0x3)
+				v73 := lane.And(v68, v8[l])
+				v74 := lane.Mul(v73, 0x3)
+				v75 := lane.SarPairs(v72, 0x8)
+				v76 := lane.AndOr(v74, 0xff00ff00, v75)
+				*lane.At[uint32](p44 + 4096 + 4*l) = v76
+			}
+			p1 += 64
+			p44 += 64
+		}
+		p77 := p2 + 0
+		p78 := p77
+		for l := range lane.Count {
+			v79 := *lane.At[uint32](p1 + 4*l)
+			v80 := lane.Shr(v79, 0x8)
+			v81 := lane.And(v79, v8[l])
+			v82 := lane.Mul(v81, 0x3)
+			v83 := lane.And(v80, v8[l])
+			v84 := lane.Mul(v83, 0x3)
+			v85 := lane.SarPairs(v82, 0x8)
+			v86 := lane.AndOr(v84, 0xff00ff00, v85)
+			*lane.At[uint32](p78 + 4352 + 4*l) = v86
+			v87 := lane.And(v82, v8[l])
+			v88 := lane.Mul(v87, 0x3)
+			v89 := lane.And(v84, v8[l])
+			v90 := lane.Mul(v89, 0x3)
+			v91 := lane.SarPairs(v88, 0x8)
+			v92 := lane.AndOr(v90, 0xff00ff00, v91)
+			*lane.At[uint32](p78 + 4416 + 4*l) = v92
+			v93 := lane.And(v88, v8[l])
+			v94 := lane.Mul(v93, 0x3)
+			v95 := lane.And(v90, v8[l])
+			v96 := lane.Mul(v95, 0x3)
+			v97 := lane.SarPairs(v94, 0x8)
+			v98 := lane.AndOr(v96, 0xff00ff00, v97)
+			*lane.At[uint32](p78 + 4480 + 4*l) = v98
+			v99 := lane.And(v94, v8[l])
+			v100 := lane.Mul(v99, 0x3)
+			v101 := lane.And(v96, v8[l])
+			v102 := lane.Mul(v101, 0x3)
+			v103 := lane.SarPairs(v100, 0x8)
+			v104 := lane.AndOr(v102, 0xff00ff00, v103)
+			*lane.At[uint32](p78 + 4544 + 4*l) = v104
+		}
+		p1 += 64
+		p78 += 64
+		p105 := p5
+		p106 := p2 + 4608
+		p107 := p106
+		for range args[10] {
+			p108 := p2 + 0
+			p109 := p108
+			var v118 lane.Vector
+			for l := range lane.Count {
+				v110 := *lane.At[uint32](p105 + 36)
+				v111 := lane.MulPairs(v110, 0xffffffff)
+				v112 := *lane.At[uint32](p105 + 40)
+				v113 := lane.DotPairs(v112, 0xffffffff, v111)
+				v114 := *lane.At[uint32](p105 + 44)
+				v115 := lane.DotPairs(v114, 0xffffffff, v113)
+				v116 := *lane.At[uint32](p105 + 48)
+				v117 := lane.DotPairs(v116, 0xffffffff, v115)
+				v118[l] = v117
+			}
+			for range 8 {
+				for l := range lane.Count {
+					v119 := *lane.At[uint32](p109 + 64 + 4*l)
+					v120 := *lane.At[uint32](p105 + 64)
+					v118[l] = lane.DotBytes(v119, v120, v118[l])
+					v122 := *lane.At[uint32](p109 + 128 + 4*l)
+					v123 := *lane.At[uint32](p105 + 68)
+					v118[l] = lane.DotBytes(v122, v123, v118[l])
+					v125 := *lane.At[uint32](p109 + 192 + 4*l)
+					v126 := *lane.At[uint32](p105 + 72)
+					v118[l] = lane.DotBytes(v125, v126, v118[l])
+					v128 := *lane.At[uint32](p109 + 256 + 4*l)
+					v129 := *lane.At[uint32](p105 + 76)
+					v118[l] = lane.DotBytes(v128, v129, v118[l])
+					v131 := *lane.At[uint32](p109 + 320 + 4*l)
+					v132 := *lane.At[uint32](p105 + 80)
+					v118[l] = lane.DotBytes(v131, v132, v118[l])
+					v134 := *lane.At[uint32](p109 + 384 + 4*l)
+					v135 := *lane.At[uint32](p105 + 84)
+					v118[l] = lane.DotBytes(v134, v135, v118[l])
+					v137 := *lane.At[uint32](p109 + 448 + 4*l)
+					v138 := *lane.At[uint32](p105 + 88)
+					v118[l] = lane.DotBytes(v137, v138, v118[l])
+					v140 := *lane.At[uint32](p109 + 512 + 4*l)
+					v141 := *lane.At[uint32](p105 + 92)
+					v118[l] = lane.DotBytes(v140, v141, v118[l])
+				}
+				p109 += 576
+				p105 += 32
+			}
+			for l := range lane.Count {
+				v143 := lane.ToFloat(v118[l])
+				v144 := *lane.At[uint32](p2 + 6656 + 4*l)
+				v145 := lane.FMul(v143, v144)
+				v146 := *lane.At[uint32](p105 - 256)
+				v147 := *lane.At[uint32](p107 + 4*l)
+				v148 := lane.FMA(v145, v146, v147)
+				*lane.At[uint32](p107 + 4*l) = v148
+			}
+			p105 += 64
+			p105 += -320
+			p105 += args[3]
+			p107 += 64
+		}
+		p5 += 320
+	}
+	p149 := args[4]
+	p150 := p2 + 4608
+	p151 := p150
+	for range args[10] {
+		p152 := p149
+		for l := range lane.Count {
+			v153 := *lane.At[uint32](p151 + 4*l)
+			*lane.At[uint32](p152 + 4*l) = v153
+		}
+		p152 += args[5]
+		p149 += args[6]
+		p151 += 64
+	}
+}
+
+// go_matmul_tq2_0_1x4: multiplies 16 rows of tq2_0 by 4 tokens
+func go_matmul_tq2_0_1x4(args *lane.Args) {
+	p1 := args[0]
+	p2 := args[8]
+	p3 := args[2]
+	p4 := p3
+	p4 += args[3]
+	p5 := p4
+	p5 += args[3]
+	p6 := p5
+	p6 += args[3]
+	var v8, v9, v10, v11, v12 lane.Vector
+	for l := range lane.Count {
+		v8[l] = 0x3030303
+		v9[l] = 0x0
+		v10[l] = 0x0
+		v11[l] = 0x0
+		v12[l] = 0x0
+	}
+	for range args[7] {
+		for l := range lane.Count {
+			v13 := lane.FromHalf(*lane.At[uint16](p1 + 2*l))
+			*lane.At[uint32](p2 + 4*l) = v13
+		}
+		p1 += 32
+		var v22, v31, v40, v49 lane.Vector
+		for l := range lane.Count {
+			v14 := *lane.At[uint32](p3 + 36)
+			v15 := lane.MulPairs(v14, 0xffffffff)
+			v16 := *lane.At[uint32](p3 + 40)
+			v17 := lane.DotPairs(v16, 0xffffffff, v15)
+			v18 := *lane.At[uint32](p3 + 44)
+			v19 := lane.DotPairs(v18, 0xffffffff, v17)
+			v20 := *lane.At[uint32](p3 + 48)
+			v21 := lane.DotPairs(v20, 0xffffffff, v19)
+			v22[l] = v21
+			v23 := *lane.At[uint32](p4 + 36)
+			v24 := lane.MulPairs(v23, 0xffffffff)
+			v25 := *lane.At[uint32](p4 + 40)
+			v26 := lane.DotPairs(v25, 0xffffffff, v24)
+			v27 := *lane.At[uint32](p4 + 44)
+			v28 := lane.DotPairs(v27, 0xffffffff, v26)
+			v29 := *lane.At[uint32](p4 + 48)
+			v30 := lane.DotPairs(v29, 0xffffffff, v28)
+			v31[l] = v30
+			v32 := *lane.At[uint32](p5 + 36)
+			v33 := lane.MulPairs(v32, 0xffffffff)
+			v34 := *lane.At[uint32](p5 + 40)
+			v35 := lane.DotPairs(v34, 0xffffffff, v33)
+			v36 := *lane.At[uint32](p5 + 44)
+			v37 := lane.DotPairs(v36, 0xffffffff, v35)
+			v38 := *lane.At[uint32](p5 + 48)
+			v39 := lane.DotPairs(v38, 0xffffffff, v37)
+			v40[l] = v39
+			v41 := *lane.At[uint32](p6 + 36)
+			v42 := lane.MulPairs(v41, 0xffffffff)
+			v43 := *lane.At[uint32](p6 + 40)
+			v44 := lane.DotPairs(v43, 0xffffffff, v42)
+			v45 := *lane.At[uint32](p6 + 44)
+			v46 := lane.DotPairs(v45, 0xffffffff, v44)
+			v47 := *lane.At[uint32](p6 + 48)
+			v48 := lane.DotPairs(v47, 0xffffffff, v46)
+			v49[l] = v48
+		}
+		for range 8 {
+			for l := range lane.Count {
+				v50 := *lane.At[uint32](p1 + 4*l)
+				v51 := lane.And(v50, v8[l])
+				v52 := *lane.At[uint32](p3 + 64)
+				v22[l] = lane.DotBytes(v51, v52, v22[l])
+				v54 := *lane.At[uint32](p4 + 64)
+				v31[l] = lane.DotBytes(v51, v54, v31[l])
+				v56 := *lane.At[uint32](p5 + 64)
+				v40[l] = lane.DotBytes(v51, v56, v40[l])
+				v58 := *lane.At[uint32](p6 + 64)
+				v49[l] = lane.DotBytes(v51, v58, v49[l])
+				v60 := lane.Shr(v50, 0x2)
+				v61 := lane.And(v60, v8[l])
+				v62 := *lane.At[uint32](p3 + 68)
+				v22[l] = lane.DotBytes(v61, v62, v22[l])
+				v64 := *lane.At[uint32](p4 + 68)
+				v31[l] = lane.DotBytes(v61, v64, v31[l])
+				v66 := *lane.At[uint32](p5 + 68)
+				v40[l] = lane.DotBytes(v61, v66, v40[l])
+				v68 := *lane.At[uint32](p6 + 68)
+				v49[l] = lane.DotBytes(v61, v68, v49[l])
+				v70 := lane.Shr(v50, 0x4)
+				v71 := lane.And(v70, v8[l])
+				v72 := *lane.At[uint32](p3 + 72)
+				v22[l] = lane.DotBytes(v71, v72, v22[l])
+				v74 := *lane.At[uint32](p4 + 72)
+				v31[l] = lane.DotBytes(v71, v74, v31[l])
+				v76 := *lane.At[uint32](p5 + 72)
+				v40[l] = lane.DotBytes(v71, v76, v40[l])
+				v78 := *lane.At[uint32](p6 + 72)
+				v49[l] = lane.DotBytes(v71, v78, v49[l])
+				v80 := lane.Shr(v50, 0x6)
+				v81 := lane.And(v80, v8[l])
+				v82 := *lane.At[uint32](p3 + 76)
+				v22[l] = lane.DotBytes(v81, v82, v22[l])
+				v84 := *lane.At[uint32](p4 + 76)
+				v31[l] = lane.DotBytes(v81, v84, v31[l])
+				v86 := *lane.At[uint32](p5 + 76)
+				v40[l] = lane.DotBytes(v81, v86, v40[l])
+				v88 := *lane.At[uint32](p6 + 76)
+				v49[l] = lane.DotBytes(v81, v88, v49[l])
+				v90 := *lane.At[uint32](p1 + 64 + 4*l)
+				v91 := lane.And(v90, v8[l])
+				v92 := *lane.At[uint32](p3 + 80)
+				v22[l] = lane.DotBytes(v91, v92, v22[l])
+				v94 := *lane.At[uint32](p4 + 80)
+				v31[l] = lane.DotBytes(v91, v94, v31[l])
+				v96 := *lane.At[uint32](p5 + 80)
+				v40[l] = lane.DotBytes(v91, v96, v40[l])
+				v98 := *lane.At[uint32](p6 + 80)
+				v49[l] = lane.DotBytes(v91, v98, v49[l])
+				v100 := lane.Shr(v90, 0x2)
+				v101 := lane.And(v100, v8[l])
+				v102 := *lane.At[uint32](p3 + 84)
+				v22[l] = lane.DotBytes(v101, v102, v22[l])
+				v104 := *lane.At[uint32](p4 + 84)
+				v31[l] = lane.DotBytes(v101, v104, v31[l])
+				v106 := *lane.At[uint32](p5 + 84)
+				v40[l] = lane.DotBytes(v101, v106, v40[l])
+				v108 := *lane.At[uint32](p6 + 84)
+				v49[l] = lane.DotBytes(v101, v108, v49[l])
+				v110 := lane.Shr(v90, 0x4)
+				v111 := lane.And(v110, v8[l])
+				v112 := *lane.At[uint32](p3 + 88)
+				v22[l] = lane.DotBytes(v111, v112, v22[l])
+				v114 := *lane.At[uint32](p4 + 88)
+				v31[l] = lane.DotBytes(v111, v114, v31[l])
+				v116 := *lane.At[uint32](p5 + 88)
+				v40[l] = lane.DotBytes(v111, v116, v40[l])
+				v118 := *lane.At[uint32](p6 + 88)
+				v49[l] = lane.DotBytes(v111, v118, v49[l])
+				v120 := lane.Shr(v90, 0x6)
+				v121 := lane.And(v120, v8[l])
+				v122 := *lane.At[uint32](p3 + 92)
+				v22[l] = lane.DotBytes(v121, v122, v22[l])
+				v124 := *lane.At[uint32](p4 + 92)
+				v31[l] = lane.DotBytes(v121, v124, v31[l])
+				v126 := *lane.At[uint32](p5 + 92)
+				v40[l] = lane.DotBytes(v121, v126, v40[l])
+				v128 := *lane.At[uint32](p6 + 92)
+				v49[l] = lane.DotBytes(v121, v128, v49[l])
+			}
+			p1 += 128
+			p3 += 32
+			p4 += 32
+			p5 += 32
+			p6 += 32
+		}
+		for l := range lane.Count {
+			v130 := lane.ToFloat(v22[l])
+			v131 := *lane.At[uint32](p2 + 4*l)
+			v132 := lane.FMul(v130, v131)
+			v133 := *lane.At[uint32](p3 - 256)
+			v9[l] = lane.FMA(v132, v133, v9[l])
+			v135 := lane.ToFloat(v31[l])
+			v136 := *lane.At[uint32](p2 + 4*l)
+			v137 := lane.FMul(v135, v136)
+			v138 := *lane.At[uint32](p4 - 256)
+			v10[l] = lane.FMA(v137, v138, v10[l])
+			v140 := lane.ToFloat(v40[l])
+			v141 := *lane.At[uint32](p2 + 4*l)
+			v142 := lane.FMul(v140, v141)
+			v143 := *lane.At[uint32](p5 - 256)
+			v11[l] = lane.FMA(v142, v143, v11[l])
+			v145 := lane.ToFloat(v49[l])
+			v146 := *lane.At[uint32](p2 + 4*l)
+			v147 := lane.FMul(v145, v146)
+			v148 := *lane.At[uint32](p6 - 256)
+			v12[l] = lane.FMA(v147, v148, v12[l])
+		}
+		p3 += 64
+		p4 += 64
+		p5 += 64
+		p6 += 64
+	}
+	p150 := args[4]
+	p151 := p150
+	for l := range lane.Count {
+		*lane.At[uint32](p151 + 4*l) = v9[l]
+	}
+	p151 += args[5]
+	p150 += args[6]
+	p152 := p150
+	for l := range lane.Count {
+		*lane.At[uint32](p152 + 4*l) = v10[l]
+	}
+	p152 += args[5]
+	p150 += args[6]
+	p153 := p150
+	for l := range lane.Count {
+		*lane.At[uint32](p153 + 4*l) = v11[l]
+	}
+	p153 += args[5]
+	p150 += args[6]
+	p154 := p150
+	for l := range lane.Count {
+		*lane.At[uint32](p154 + 4*l) = v12[l]
+	}
+	p154 += args[5]
+	p150 += args[6]
+}
+
+// go_matmul_tq2_0_1x1: multiplies 16 rows of tq2_0 by 1 tokens
+func go_matmul_tq2_0_1x1(args *lane.Args) {
+	p1 := args[0]
+	p2 := args[8]
+	p3 := args[2]
+	var v5, v6 lane.Vector
+	for l := range lane.Count {
+		v5[l] = 0x3030303
+		v6[l] = 0x0
+	}
+	for range args[7] {
+		for l := range lane.Count {
+			v7 := lane.FromHalf(*lane.At[uint16](p1 + 2*l))
+			*lane.At[uint32](p2 + 4*l) = v7
+		}
+		p1 += 32
+		var v16 lane.Vector
+		for l := range lane.Count {
+			v8 := *lane.At[uint32](p3 + 36)
+			v9 := lane.MulPairs(v8, 0xffffffff)
+			v10 := *lane.At[uint32](p3 + 40)
+			v11 := lane.DotPairs(v10, 0xffffffff, v9)
+			v12 := *lane.At[uint32](p3 + 44)
+			v13 := lane.DotPairs(v12, 0xffffffff, v11)
+			v14 := *lane.At[uint32](p3 + 48)
+			v15 := lane.DotPairs(v14, 0xffffffff, v13)
+			v16[l] = v15
+		}
+		for range 8 {
+			for l := range lane.Count {
+				v17 := *lane.At[uint32](p1 + 4*l)
+				v18 := lane.And(v17, v5[l])
+				v19 := *lane.At[uint32](p3 + 64)
+				v16[l] = lane.DotBytes(v18, v19, v16[l])
+				v21 := lane.Shr(v17, 0x2)
+				v22 := lane.And(v21, v5[l])
+				v23 := *lane.At[uint32](p3 + 68)
+				v16[l] = lane.DotBytes(v22, v23, v16[l])
+				v25 := lane.Shr(v17, 0x4)
+				v26 := lane.And(v25, v5[l])
+				v27 := *lane.At[uint32](p3 + 72)
+				v16[l] = lane.DotBytes(v26, v27, v16[l])
+				v29 := lane.Shr(v17, 0x6)
+				v30 := lane.And(v29, v5[l])
+				v31 := *lane.At[uint32](p3 + 76)
+				v16[l] = lane.DotBytes(v30, v31, v16[l])
+				v33 := *lane.At[uint32](p1 + 64 + 4*l)
+				v34 := lane.And(v33, v5[l])
+				v35 := *lane.At[uint32](p3 + 80)
+				v16[l] = lane.DotBytes(v34, v35, v16[l])
+				v37 := lane.Shr(v33, 0x2)
+				v38 := lane.And(v37, v5[l])
+				v39 := *lane.At[uint32](p3 + 84)
+				v16[l] = lane.DotBytes(v38, v39, v16[l])
+				v41 := lane.Shr(v33, 0x4)
+				v42 := lane.And(v41, v5[l])
+				v43 := *lane.At[uint32](p3 + 88)
+				v16[l] = lane.DotBytes(v42, v43, v16[l])
+				v45 := lane.Shr(v33, 0x6)
+				v46 := lane.And(v45, v5[l])
+				v47 := *lane.At[uint32](p3 + 92)
+				v16[l] = lane.DotBytes(v46, v47, v16[l])
+			}
+			p1 += 128
+			p3 += 32
+		}
+		for l := range lane.Count {
+			v49 := lane.ToFloat(v16[l])
+			v50 := *lane.At[uint32](p2 + 4*l)
+			v51 := lane.FMul(v49, v50)
+			v52 := *lane.At[uint32](p3 - 256)
+			v6[l] = lane.FMA(v51, v52, v6[l])
+		}
+		p3 += 64
+	}
+	p54 := args[4]
+	p55 := p54
+	for l := range lane.Count {
+		*lane.At[uint32](p55 + 4*l) = v6[l]
+	}
+	p55 += args[5]
+	p54 += args[6]
+}
+
+var table_a22a2474c35d = []uint32{
+	0x00120a02, 0x09091008, 0x09100800, 0x09090909,
+}
+var table_19ae6b0a6905 = []uint32{
+	0x00000000, 0x00000002, 0x00000101, 0x00000200, 0x00000202, 0x00010001, 0x00010101, 0x00020000, 0x00020002, 0x00020200,
+	0x00020202, 0x01000101, 0x01010001, 0x01010100, 0x01010102, 0x01020101, 0x02000000, 0x02000002, 0x02000200, 0x02000202,
+	0x02010101, 0x02020000, 0x02020002, 0x02020200, 0x02020202, 0x00000110, 0x00000111, 0x00010011, 0x00010110, 0x00010112,
+	0x00010211, 0x00010212, 0x00020111, 0x01000011, 0x01000112, 0x01000211, 0x01010012, 0x01010111, 0x01010212, 0x01020011,
+	0x01020110, 0x01020112, 0x01020210, 0x02000111, 0x02010011, 0x02010110, 0x02010112, 0x02020111, 0x00000020, 0x00000022,
+	0x00000220, 0x00000222, 0x00010121, 0x00020020, 0x00020022, 0x00020220, 0x00020222, 0x01000121, 0x01010021, 0x01010221,
+	0x01020120, 0x01020221, 0x02000020, 0x02000022, 0x02000220, 0x02000222, 0x02010021, 0x02010121, 0x02010221, 0x02020020,
+	0x02020022, 0x02020220, 0x02020222, 0x00011001, 0x00011100, 0x00011102, 0x00021101, 0x01001001, 0x01001201, 0x01011101,
+	0x01011202, 0x01021100, 0x01021101, 0x02011001, 0x02011201, 0x02021101, 0x00001011, 0x00001110, 0x00001111, 0x00001112,
+	0x00011111, 0x00011210, 0x00011212, 0x00021211, 0x01001010, 0x01001111, 0x01001212, 0x01011010, 0x01011011, 0x01011110,
+	0x01011111, 0x01011112, 0x01011211, 0x01021010, 0x01021012, 0x01021111, 0x01021210, 0x01021212, 0x02001011, 0x02011011,
+	0x02011111, 0x02011210, 0x02011212, 0x02021011, 0x02021110, 0x02021111, 0x02021112, 0x02021211, 0x00011120, 0x00011221,
+	0x01001021, 0x01001120, 0x01011020, 0x01011022, 0x01011121, 0x01011220, 0x01021020, 0x01021021, 0x01021122, 0x01021221,
+	0x02001121, 0x02011021, 0x02011120, 0x02011221, 0x00002000, 0x00002002, 0x00002200, 0x00002202, 0x00012101, 0x00022000,
+	0x00022002, 0x00022200, 0x00022202, 0x01002101, 0x01012001, 0x01012102, 0x01022101, 0x02002000, 0x02002002, 0x02002200,
+	0x02002202, 0x02012101, 0x02022000, 0x02022002, 0x02022200, 0x02022202, 0x00002111, 0x00012011, 0x00012110, 0x00012211,
+	0x00022110, 0x00022111, 0x01002011, 0x01012010, 0x01012011, 0x01012111, 0x01022011, 0x01022110, 0x01022211, 0x02012011,
+	0x02012110, 0x02012112, 0x02012211, 0x02022111, 0x00002020, 0x00002022, 0x00002220, 0x00002222, 0x00012121, 0x00022020,
+	0x00022022, 0x00022220, 0x00022222, 0x01002121, 0x01012021, 0x01012221, 0x01022021, 0x01022121, 0x02002020, 0x02002022,
+	0x02002121, 0x02002220, 0x02002222, 0x02012121, 0x02022020, 0x02022022, 0x02022220, 0x02022222, 0x00110000, 0x00110001,
+	0x00110100, 0x00110201, 0x00120100, 0x00120101, 0x01100001, 0x01100100, 0x01110000, 0x01110101, 0x01110200, 0x01120001,
+	0x01120100, 0x01120101, 0x01120201, 0x02110001, 0x02110100, 0x02110102, 0x02120001, 0x02120101, 0x00100011, 0x00100110,
+	0x00100112, 0x00100211, 0x00110010, 0x00110012, 0x00110111, 0x00110210, 0x00120011, 0x00120110, 0x00120211, 0x01100111,
+	0x01100212, 0x01110010, 0x01110011, 0x01110012, 0x01110110, 0x01110111, 0x01110112, 0x01110211, 0x01120010, 0x01120111,
+	0x02100110, 0x02110012, 0x02110111, 0x02120011, 0x02120110, 0x00110021, 0x00110120, 0x00110122, 0x00120121, 0x01100020,
+	0x01100122, 0x01100221, 0x01110022, 0x01110121, 0x01110220, 0x01110222, 0x01120120, 0x01120122, 0x02100121, 0x02110021,
+	0x02110120, 0x02110122, 0x02120121, 0x00101001, 0x00101102, 0x00101201, 0x00111100, 0x00111101, 0x00111200, 0x00111201,
+	0x00121001, 0x00121102, 0x01101001, 0x01101101, 0x01101102, 0x01101200, 0x01101202, 0x01111001, 0x01111100, 0x01111101,
+	0x01111102, 0x01111201, 0x01121002, 0x01121101, 0x01121200, 0x02101100, 0x02101201, 0x02111000, 0x02111100, 0x02111101,
+	0x02111200, 0x02111201, 0x02111202, 0x02121001, 0x02121100, 0x02121101, 0x02121201, 0x00101012, 0x00101111, 0x00101212,
+	0x00111011, 0x00111110, 0x00111111, 0x00111112, 0x00111211, 0x00121010, 0x00121012, 0x00121111, 0x00121210, 0x00121212,
+	0x01101011, 0x01101110, 0x01101111, 0x01101112, 0x01111011, 0x01111012, 0x01111110, 0x01111111, 0x01111112, 0x01111211,
+	0x01111212, 0x01121011, 0x01121110, 0x01121111, 0x01121112, 0x01121211, 0x02101010, 0x02101012, 0x02101110, 0x02101111,
+	0x02101210, 0x02101212, 0x02111010, 0x02111011, 0x02111110, 0x02111111, 0x02111112, 0x02111211, 0x02111212, 0x02121010,
+	0x02121012, 0x02121111, 0x00101021, 0x00101120, 0x00101121, 0x00101122, 0x00111121, 0x00111122, 0x00111220, 0x00111222,
+	0x00121021, 0x00121122, 0x01101020, 0x01101022, 0x01101120, 0x01101121, 0x01101220, 0x01101222, 0x01111021, 0x01111121,
+	0x01111122, 0x01111220, 0x01111221, 0x01121021, 0x01121120, 0x01121121, 0x01121220, 0x01121221, 0x01121222, 0x02101122,
+	0x02101222, 0x02111022, 0x02111121, 0x02121120, 0x02121221, 0x00112001, 0x00112102, 0x00122101, 0x01102001, 0x01102100,
+	0x01102102, 0x01102201, 0x01112000, 0x01112101, 0x01112200, 0x01112202, 0x01122000, 0x01122001, 0x01122100, 0x01122102,
+	0x01122201, 0x02102101, 0x02112001, 0x02112100, 0x02122101, 0x00112010, 0x00112012, 0x00112111, 0x00112212, 0x00122011,
+	0x00122111, 0x01102012, 0x01102110, 0x01102111, 0x01102210, 0x01112011, 0x01112110, 0x01112111, 0x01112112, 0x01112211,
+	0x01112212, 0x01122010, 0x01122111, 0x01122212, 0x02102211, 0x02112011, 0x02112012, 0x02112111, 0x02112210, 0x02122011,
+	0x02122112, 0x02122211, 0x00102221, 0x00112122, 0x00122120, 0x00122122, 0x01102120, 0x01102122, 0x01102221, 0x01112020,
+	0x01112022, 0x01112121, 0x01112220, 0x01122021, 0x01122122, 0x01122221, 0x02102121, 0x02112021, 0x02112122, 0x02112222,
+	0x00200000, 0x00200002, 0x00200200, 0x00200202, 0x00210101, 0x00220000, 0x00220002, 0x00220101, 0x00220200, 0x00220202,
+	0x01200101, 0x01210001, 0x01210201, 0x01220001, 0x01220101, 0x02200000, 0x02200002, 0x02200200, 0x02200202, 0x02210101,
+	0x02220000, 0x02220002, 0x02220101, 0x02220200, 0x02220202, 0x00200111, 0x00210011, 0x00210110, 0x00210211, 0x00220111,
+	0x01200012, 0x01200110, 0x01200211, 0x01210111, 0x01210210, 0x01210212, 0x01220011, 0x01220110, 0x01220111, 0x01220112,
+	0x02200111, 0x02210010, 0x02210112, 0x02210211, 0x02220111, 0x00200021, 0x00200220, 0x00200222, 0x00210021, 0x00210121,
+	0x00220020, 0x00220022, 0x00220220, 0x00220222, 0x01200121, 0x01210021, 0x01210122, 0x01210221, 0x01220121, 0x02200021,
+	0x02200220, 0x02200222, 0x02210021, 0x02210121, 0x02220020, 0x02220022, 0x02220220, 0x02220222, 0x00201101, 0x00211100,
+	0x00211102, 0x00211201, 0x00221101, 0x01201100, 0x01201101, 0x01201102, 0x01201201, 0x01211002, 0x01211101, 0x01211200,
+	0x01211202, 0x01221102, 0x02201101, 0x02211001, 0x02211100, 0x02211201, 0x02221001, 0x02221101, 0x00201211, 0x00211111,
+	0x00221011, 0x00221211, 0x01201010, 0x01201111, 0x01201210, 0x01211011, 0x01211110, 0x01211111, 0x01211211, 0x01221012,
+	0x01221111, 0x01221210, 0x02201211, 0x02211010, 0x02211110, 0x02211111, 0x02211210, 0x02211212, 0x02221011, 0x02221110,
+	0x02221112, 0x02221211, 0x00201121, 0x00211020, 0x00211022, 0x00211221, 0x00221121, 0x01201021, 0x01201221, 0x01211121,
+	0x01221020, 0x01221021, 0x01221221, 0x02201120, 0x02201122, 0x02211020, 0x02211222, 0x00202000, 0x00202002, 0x00202200,
+	0x00202202, 0x00212101, 0x00222000, 0x00222002, 0x00222200, 0x00222202, 0x01202101, 0x01212001, 0x01212100, 0x01222101,
+	0x02202000, 0x02202002, 0x02202200, 0x02202202, 0x02222000, 0x02222002, 0x02222200, 0x02222202, 0x00202211, 0x00212011,
+	0x00212110, 0x00212211, 0x00222111, 0x01202112, 0x01202211, 0x01212012, 0x01212111, 0x01222011, 0x01222110, 0x01222112,
+	0x01222211, 0x02202111, 0x02212010, 0x02212112, 0x02212211, 0x02222110, 0x02222111, 0x00202020, 0x00202022, 0x00202220,
+	0x00202222, 0x00222020, 0x00222022, 0x00222220, 0x00222222, 0x01202121, 0x01212021, 0x01212122, 0x01212221, 0x01222121,
+	0x02202020, 0x02202022, 0x02202220, 0x02202222, 0x02212121, 0x02222020, 0x02222022, 0x02222220, 0x02222222, 0x10000101,
+	0x10010001, 0x10010102, 0x10020101, 0x11000201, 0x11010002, 0x11010101, 0x11010200, 0x11010202, 0x11020001, 0x11020100,
+	0x11020102, 0x12010100, 0x12010201, 0x12020001, 0x12020102, 0x10000010, 0x10000011, 0x10000110, 0x10000112, 0x10000211,
+	0x10010012, 0x10010111, 0x10010112, 0x10010210, 0x10010212, 0x10020011, 0x10020112, 0x10020211, 0x11000111, 0x11000210,
+	0x11000212, 0x11010011, 0x11010110, 0x11010111, 0x11010112, 0x11010211, 0x11010212, 0x11020111, 0x11020210, 0x11020212,
+	0x12000011, 0x12000110, 0x12000112, 0x12010010, 0x12010012, 0x12010111, 0x12020010, 0x12020011, 0x12020012, 0x10000121,
+	0x10010021, 0x10010120, 0x10010122, 0x10020121, 0x11000021, 0x11010022, 0x11010121, 0x11010222, 0x11020120, 0x11020221,
+	0x12000221, 0x12010120, 0x12020121, 0x10001001, 0x10011101, 0x10011201, 0x10021201, 0x11001101, 0x11001200, 0x11001202,
+	0x11011001, 0x11011100, 0x11011101, 0x11011102, 0x11021001, 0x11021002, 0x11021101, 0x11021200, 0x11021202, 0x12001001,
+	0x12001102, 0x12001201, 0x12011000, 0x12011002, 0x12011101, 0x12021000, 0x12021001, 0x12021201, 0x10001011, 0x10001012,
+	0x10001111, 0x10001212, 0x10011011, 0x10011110, 0x10011111, 0x10011112, 0x10011211, 0x10021010, 0x10021111, 0x10021212,
+	0x11001011, 0x11001110, 0x11001111, 0x11001112, 0x11001211, 0x11011010, 0x11011011, 0x11011110, 0x11011111, 0x11011112,
+	0x11011210, 0x11011211, 0x11021011, 0x11021110, 0x11021111, 0x11021112, 0x11021211, 0x12001012, 0x12001110, 0x12001111,
+	0x12001210, 0x12011011, 0x12011110, 0x12011111, 0x12011112, 0x12011211, 0x12011212, 0x12021111, 0x12021210, 0x12021212,
+	0x10001021, 0x10001121, 0x10001221, 0x10011120, 0x10011121, 0x10011220, 0x10011222, 0x10021021, 0x10021120, 0x10021221,
+	0x11001020, 0x11001022, 0x11001121, 0x11001220, 0x11011020, 0x11011021, 0x11011022, 0x11011121, 0x11011122, 0x11011221,
+	0x11021022, 0x11021121, 0x11021220, 0x12001021, 0x12001121, 0x12001222, 0x12011120, 0x12011121, 0x12021021, 0x12021120,
+	0x12021122, 0x10002101, 0x10012001, 0x10012101, 0x10012202, 0x10022101, 0x11002002, 0x11002201, 0x11012000, 0x11012101,
+	0x11012200, 0x11022001, 0x11022100, 0x11022102, 0x11022201, 0x12002101, 0x12012001, 0x12012100, 0x12012102, 0x12012201,
+	0x12022101, 0x10002011, 0x10002111, 0x10002112, 0x10002212, 0x10012010, 0x10012110, 0x10012111, 0x10012210, 0x10022011,
+	0x10022110, 0x10022112, 0x11002010, 0x11002111, 0x11002212, 0x11012011, 0x11012012, 0x11012110, 0x11012111, 0x11012112,
+	0x11012211, 0x11022010, 0x11022012, 0x11022111, 0x11022112, 0x11022212, 0x12002112, 0x12002211, 0x12012012, 0x12012111,
+	0x12012112, 0x12012210, 0x12022011, 0x12022110, 0x12022112, 0x12022211, 0x10012122, 0x11002120, 0x11002122, 0x11002221,
+	0x11012121, 0x11012220, 0x11012222, 0x11022120, 0x11022221, 0x12012120, 0x12022121, 0x10100001, 0x10100100, 0x10100101,
+	0x10100102, 0x10100201, 0x10110002, 0x10110101, 0x10110202, 0x10120001, 0x10120100, 0x10120201, 0x11100000, 0x11100101,
+	0x11100200, 0x11110001, 0x11110100, 0x11110101, 0x11110102, 0x11110201, 0x11120101, 0x11120200, 0x12100102, 0x12100201,
+	0x12110101, 0x12110200, 0x12120000, 0x12120001, 0x12120102, 0x12120201, 0x10100111, 0x10100210, 0x10100211, 0x10100212,
+	0x10110011, 0x10110110, 0x10110111, 0x10110112, 0x10110210, 0x10110211, 0x10120010, 0x10120111, 0x10120112, 0x10120210,
+	0x10120212, 0x11100011, 0x11100110, 0x11100111, 0x11100112, 0x11100211, 0x11110010, 0x11110011, 0x11110012, 0x11110110,
+	0x11110111, 0x11110112, 0x11110210, 0x11110211, 0x11110212, 0x11120011, 0x11120110, 0x11120111, 0x11120112, 0x11120211,
+	0x12100012, 0x12100111, 0x12110011, 0x12110110, 0x12110111, 0x12110112, 0x12110211, 0x12120010, 0x12120111, 0x12120212,
+	0x10100021, 0x10100122, 0x10110022, 0x10110121, 0x10110222, 0x10120021, 0x10120120, 0x11100022, 0x11100121, 0x11100222,
+	0x11110021, 0x11110120, 0x11110121, 0x11110122, 0x11110221, 0x11120022, 0x11120121, 0x12100121, 0x12110020, 0x12110022,
+	0x12110121, 0x12110221, 0x12110222, 0x12120120, 0x10101100, 0x10101101, 0x10111001, 0x10111100, 0x10111101, 0x10111102,
+	0x10111200, 0x10111201, 0x10121001, 0x10121101, 0x10121200, 0x10121202, 0x11101001, 0x11101100, 0x11101101, 0x11101102,
+	0x11101201, 0x11101202, 0x11111000, 0x11111001, 0x11111100, 0x11111101, 0x11111102, 0x11111200, 0x11111201, 0x11111202,
+	0x11121001, 0x11121002, 0x11121100, 0x11121101, 0x11121102, 0x11121201, 0x12101000, 0x12101200, 0x12101202, 0x12111001,
+	0x12111100, 0x12111101, 0x12111102, 0x12111201, 0x12121001, 0x12121100, 0x12121101, 0x12121202, 0x10101011, 0x10101012,
+	0x10101110, 0x10101111, 0x10101112, 0x10101211, 0x10111010, 0x10111011, 0x10111012, 0x10111110, 0x10111111, 0x10111112,
+	0x10111211, 0x10111212, 0x10121011, 0x10121110, 0x10121111, 0x10121112, 0x10121211, 0x11101010, 0x11101011, 0x11101012,
+	0x11101110, 0x11101111, 0x11101112, 0x11101210, 0x11101211, 0x11111010, 0x11111011, 0x11111012, 0x11111110, 0x11111111,
+	0x11111112, 0x11111210, 0x11111211, 0x11111212, 0x11121010, 0x11121011, 0x11121110, 0x11121111, 0x11121112, 0x11121210,
+	0x11121211, 0x11121212, 0x12101011, 0x12101110, 0x12101111, 0x12101211, 0x12101212, 0x12111010, 0x12111011, 0x12111110,
+	0x12111111, 0x12111112, 0x12111210, 0x12111211, 0x12121011, 0x12121110, 0x12121111, 0x12121112, 0x12121211, 0x10101020,
+	0x10101021, 0x10101022, 0x10101120, 0x10101122, 0x10101220, 0x10101221, 0x10111021, 0x10111120, 0x10111121, 0x10111220,
+	0x10111221, 0x10121020, 0x10121021, 0x10121022, 0x10121120, 0x10121121, 0x10121122, 0x10121220, 0x10121221, 0x11101021,
+	0x11101121, 0x11101122, 0x11101220, 0x11101221, 0x11101222, 0x11111020, 0x11111021, 0x11111022, 0x11111120, 0x11111121,
+	0x11111122, 0x11111220, 0x11111221, 0x11111222, 0x11121021, 0x11121120, 0x11121121, 0x11121221, 0x12101022, 0x12101121,
+	0x12101122, 0x12101220, 0x12101221, 0x12101222, 0x12111021, 0x12111121, 0x12111222, 0x12121022, 0x12121121, 0x12121122,
+	0x12121220, 0x12121221, 0x10102100, 0x10102101, 0x10102102, 0x10102201, 0x10112000, 0x10112101, 0x10112200, 0x10122001,
+	0x10122202, 0x11102101, 0x11102200, 0x11102202, 0x11112001, 0x11112100, 0x11112101, 0x11112102, 0x11112200, 0x11112201,
+	0x11122000, 0x11122002, 0x11122100, 0x11122101, 0x12102002, 0x12102201, 0x12112000, 0x12112002, 0x12112101, 0x12112200,
+	0x12122001, 0x12122201, 0x10102011, 0x10102012, 0x10102111, 0x10102212, 0x10112011, 0x10112110, 0x10112111, 0x10112112,
+	0x10112211, 0x10122111, 0x11102011, 0x11102110, 0x11102111, 0x11102112, 0x11102211, 0x11112010, 0x11112011, 0x11112012,
+	0x11112110, 0x11112111, 0x11112112, 0x11112210, 0x11112211, 0x11112212, 0x11122011, 0x11122110, 0x11122111, 0x11122112,
+	0x11122211, 0x12102011, 0x12102111, 0x12102211, 0x12112011, 0x12112110, 0x12112111, 0x12112112, 0x12112210, 0x12112211,
+	0x12122111, 0x10102120, 0x10102220, 0x10112121, 0x10112222, 0x10122020, 0x10122121, 0x10122122, 0x10122221, 0x11102121,
+	0x11102220, 0x11102221, 0x11112021, 0x11112121, 0x11112122, 0x11112220, 0x11112221, 0x11122022, 0x11122121, 0x11122220,
+	0x11122222, 0x12102021, 0x12102222, 0x12112022, 0x12112121, 0x12112122, 0x12112220, 0x12112222, 0x12122021, 0x10200101,
+	0x10210100, 0x10210102, 0x10210201, 0x10220101, 0x11200100, 0x11210000, 0x11210101, 0x11210102, 0x11210200, 0x11210202,
+	0x11220001, 0x11220100, 0x11220102, 0x11220201, 0x12200001, 0x12210102, 0x12220101, 0x10200011, 0x10200110, 0x10200112,
+	0x10200211, 0x10210012, 0x10210111, 0x10220011, 0x10220012, 0x10220112, 0x10220211, 0x11200111, 0x11200211, 0x11210011,
+	0x11210111, 0x11210112, 0x11210211, 0x11220111, 0x11220112, 0x11220212, 0x12200110, 0x12200212, 0x12210012, 0x12210111,
+	0x12220011, 0x12220112, 0x12220211, 0x10210021, 0x10210122, 0x10210221, 0x11200020, 0x11200021, 0x11200122, 0x11210121,
+	0x11210122, 0x11210220, 0x11220020, 0x12200121, 0x12210021, 0x12210122, 0x12220121, 0x10211001, 0x10211002, 0x10211101,
+	0x10211102, 0x10211202, 0x10221001, 0x10221102, 0x10221201, 0x11201000, 0x11201002, 0x11201101, 0x11201200, 0x11201202,
+	0x11211001, 0x11211100, 0x11211101, 0x11211102, 0x11211201, 0x11211202, 0x11221000, 0x11221002, 0x11221101, 0x12201100,
+	0x12201101, 0x12201201, 0x12211000, 0x12211002, 0x12211100, 0x12211101, 0x12211102, 0x12211200, 0x12211202, 0x12221001,
+	0x12221100, 0x12221201, 0x10201111, 0x10201210, 0x10201212, 0x10211011, 0x10211111, 0x10211112, 0x10211211, 0x11201110,
+	0x11201111, 0x11201112, 0x11201211, 0x11211010, 0x11211011, 0x11211110, 0x11211111, 0x11211112, 0x11211211, 0x11221011,
+	0x11221110, 0x11221111, 0x11221112, 0x11221211, 0x12201112, 0x12201211, 0x12201212, 0x12211011, 0x12211111, 0x12211112,
+	0x12211211, 0x12211212, 0x12221012, 0x12221111, 0x12221112, 0x12221210, 0x10201022, 0x10201221, 0x10211121, 0x10221020,
+	0x10221122, 0x10221220, 0x10221221, 0x11201020, 0x11201121, 0x11201220, 0x11201222, 0x11211021, 0x11211120, 0x11211121,
+	0x11211122, 0x11211220, 0x11211222, 0x11221020, 0x11221121, 0x11221220, 0x12201020, 0x12201022, 0x12201121, 0x12201222,
+	0x12211120, 0x12211122, 0x12211220, 0x12211221, 0x12221020, 0x12221120, 0x12221122, 0x12221222, 0x10212102, 0x10212201,
+	0x10222101, 0x11202001, 0x11212002, 0x11212101, 0x11212202, 0x11222001, 0x11222201, 0x12202101, 0x12212001, 0x12212200,
+	0x12222102, 0x10202011, 0x10202110, 0x10212010, 0x10212111, 0x10222011, 0x10222110, 0x10222112, 0x10222211, 0x11202010,
+	0x11202011, 0x11202111, 0x11202112, 0x11202210, 0x11212011, 0x11212110, 0x11212111, 0x11212112, 0x11212211, 0x11222010,
+	0x11222111, 0x11222212, 0x12202012, 0x12202110, 0x12202212, 0x12212111, 0x12222011, 0x12222110, 0x12222111, 0x12222211,
+	0x10212021, 0x10212122, 0x10212220, 0x11202021, 0x11202120, 0x11202221, 0x11212020, 0x11212121, 0x11212220, 0x11212222,
+	0x11222120, 0x11222121, 0x11222221, 0x12202122, 0x12212120, 0x12212220, 0x12212222, 0x12222122, 0x20000000, 0x20000002,
+	0x20000200, 0x20000202, 0x20020000, 0x20020002, 0x20020200, 0x20020202, 0x21000101, 0x21010000, 0x21010001, 0x21010100,
+	0x21010102, 0x21010201, 0x21020101, 0x22000000, 0x22000002, 0x22000200, 0x22000202, 0x22010101, 0x22020000, 0x22020002,
+	0x22020200, 0x22020202, 0x20000111, 0x20010011, 0x20010110, 0x20010112, 0x20010211, 0x20020111, 0x21000011, 0x21000110,
+	0x21000211, 0x21010010, 0x21010012, 0x21010111, 0x21010112, 0x21010210, 0x21010211, 0x21020110, 0x21020112, 0x21020211,
+	0x22000111, 0x22000211, 0x22010110, 0x22010112, 0x22010211, 0x22020111, 0x20000020, 0x20000022, 0x20000220, 0x20000222,
+	0x20010121, 0x20020020, 0x20020022, 0x20020220, 0x20020222, 0x21010021, 0x21010120, 0x21010221, 0x21020121, 0x22000020,
+	0x22000022, 0x22000220, 0x22000222, 0x22010121, 0x22020020, 0x22020022, 0x22020220, 0x22020222, 0x20011100, 0x20011201,
+	0x21001001, 0x21001100, 0x21011001, 0x21011101, 0x21011202, 0x21021001, 0x21021100, 0x21021201, 0x22011100, 0x22011201,
+	0x20001011, 0x20001211, 0x20011012, 0x20011111, 0x20011212, 0x20021112, 0x20021211, 0x21001010, 0x21001011, 0x21001111,
+	0x21001210, 0x21011011, 0x21011110, 0x21011111, 0x21011112, 0x21011211, 0x21011212, 0x21021111, 0x21021112, 0x21021210,
+	0x21021212, 0x22001011, 0x22001110, 0x22001112, 0x22001211, 0x22011010, 0x22011012, 0x22011111, 0x22011210, 0x22021112,
+	0x20011021, 0x20011122, 0x20011221, 0x20021121, 0x21001021, 0x21001120, 0x21001221, 0x21001222, 0x21011020, 0x21011121,
+	0x21011221, 0x21011222, 0x21021021, 0x21021122, 0x21021222, 0x22001121, 0x22011021, 0x22011222, 0x22021120, 0x20002000,
+	0x20002002, 0x20002200, 0x20002202, 0x20012101, 0x20022000, 0x20022002, 0x20022200, 0x20022202, 0x21002001, 0x21002101,
+	0x21012001, 0x21012100, 0x21012201, 0x21022101, 0x21022201, 0x22002000, 0x22002002, 0x22002200, 0x22002202, 0x22012101,
+	0x22022000, 0x22022002, 0x22022200, 0x22022202, 0x20002111, 0x20002112, 0x20012011, 0x20012110, 0x20012112, 0x20022111,
+	0x21002011, 0x21002110, 0x21002112, 0x21002211, 0x21012010, 0x21012012, 0x21012111, 0x21012212, 0x21022011, 0x21022110,
+	0x22002111, 0x22012112, 0x22012211, 0x22022111, 0x20002020, 0x20002022, 0x20002220, 0x20002222, 0x20012121, 0x20022020,
+	0x20022022, 0x20022220, 0x20022222, 0x21002121, 0x21012021, 0x21012120, 0x21012122, 0x22002020, 0x22002022, 0x22002220,
+	0x22002222, 0x22012121, 0x22022020, 0x22022022, 0x22022220, 0x22022222, 0x20100101, 0x20110001, 0x20110102, 0x20110200,
+	0x20110201, 0x20120101, 0x21100001, 0x21100102, 0x21100201, 0x21110101, 0x21110200, 0x21110202, 0x21120201, 0x21120202,
+	0x22100101, 0x22110001, 0x22110100, 0x22110102, 0x22110201, 0x22120101, 0x20100011, 0x20100110, 0x20100112, 0x20100211,
+	0x20110010, 0x20110111, 0x20110210, 0x20110212, 0x20120011, 0x20120110, 0x20120112, 0x20120211, 0x21100010, 0x21100111,
+	0x21110010, 0x21110011, 0x21110110, 0x21110111, 0x21110112, 0x21110211, 0x21120012, 0x21120111, 0x22100110, 0x22100112,
+	0x22110012, 0x22110111, 0x22110210, 0x22120011, 0x22120110, 0x22120112, 0x22120211, 0x20100121, 0x20110021, 0x20110120,
+	0x20110221, 0x20120121, 0x21100120, 0x21100122, 0x21100221, 0x21110020, 0x21110022, 0x21110121, 0x21110220, 0x21120122,
+	0x21120221, 0x22100121, 0x22110120, 0x22110122, 0x22120221, 0x20101001, 0x20101100, 0x20101102, 0x20111000, 0x20111101,
+	0x20111200, 0x20121102, 0x21101000, 0x21101202, 0x21111001, 0x21111100, 0x21111101, 0x21111102, 0x21111200, 0x21111201,
+	0x21121000, 0x21121001, 0x21121002, 0x21121101, 0x22101100, 0x22101102, 0x22111002, 0x22111100, 0x22111101, 0x22111200,
+	0x22121001, 0x22121201, 0x20101010, 0x20101111, 0x20101210, 0x20101212, 0x20111010, 0x20111011, 0x20111110, 0x20111111,
+	0x20111112, 0x20111211, 0x20121011, 0x20121111, 0x20121211, 0x20121212, 0x21101011, 0x21101110, 0x21101111, 0x21101112,
+	0x21101211, 0x21111010, 0x21111011, 0x21111012, 0x21111110, 0x21111111, 0x21111112, 0x21111210, 0x21111211, 0x21111212,
+	0x21121011, 0x21121110, 0x21121111, 0x21121112, 0x21121211, 0x22101011, 0x22101111, 0x22101210, 0x22111011, 0x22111012,
+	0x22111110, 0x22111111, 0x22111112, 0x22111211, 0x22111212, 0x22121010, 0x22121012, 0x22121111, 0x22121210, 0x22121212,
+	0x20101021, 0x20101120, 0x20111020, 0x20111121, 0x20111221, 0x20121020, 0x20121122, 0x20121221, 0x21101121, 0x21101220,
+	0x21101221, 0x21111021, 0x21111022, 0x21111121, 0x21111122, 0x21111221, 0x21121121, 0x21121220, 0x22101022, 0x22101120,
+	0x22101221, 0x22101222, 0x22111022, 0x22111120, 0x22111121, 0x22121120, 0x22121122, 0x22121221, 0x20102101, 0x20112102,
+	0x20112201, 0x20122101, 0x21102001, 0x21102102, 0x21112000, 0x21112002, 0x21112101, 0x21112102, 0x21112202, 0x21122100,
+	0x21122101, 0x22102101, 0x22112001, 0x22112102, 0x22112201, 0x22122101, 0x20102110, 0x20102112, 0x20102211, 0x20112010,
+	0x20112012, 0x20112111, 0x20112210, 0x20112212, 0x20122010, 0x20122011, 0x20122110, 0x20122112, 0x21102010, 0x21102012,
+	0x21102111, 0x21102210, 0x21102212, 0x21112011, 0x21112110, 0x21112111, 0x21112112, 0x21112211, 0x21122012, 0x21122111,
+	0x21122112, 0x21122212, 0x22102011, 0x22102110, 0x22112010, 0x22112012, 0x22112111, 0x22112212, 0x22122011, 0x22122112,
+	0x20102121, 0x20112121, 0x20122121, 0x21102120, 0x21102122, 0x21102221, 0x21112020, 0x21112121, 0x21112220, 0x21122021,
+	0x22102121, 0x22112021, 0x22112120, 0x22112121, 0x22112122, 0x20200000, 0x20200002, 0x20200200, 0x20200202, 0x20210101,
+	0x20220000, 0x20220002, 0x20220200, 0x20220202, 0x21200101, 0x21210001, 0x21210100, 0x21210102, 0x21210201, 0x22200000,
+	0x22200002, 0x22200200, 0x22200202, 0x22210101, 0x22220000, 0x22220002, 0x22220200, 0x22220202, 0x20200111, 0x20200211,
+	0x20210011, 0x20210110, 0x20210112, 0x20210211, 0x20210212, 0x21200112, 0x21200211, 0x21210011, 0x21210111, 0x21210210,
+	0x21210212, 0x21220011, 0x21220110, 0x22200111, 0x22210010, 0x22210012, 0x22210112, 0x22210211, 0x20200022, 0x20200220,
+	0x20200222, 0x20210020, 0x20210221, 0x20220022, 0x20220220, 0x20220222, 0x21200121, 0x21210021, 0x21210122, 0x21210221,
+	0x21220121, 0x22200020, 0x22200022, 0x22200220, 0x22200222, 0x22210121, 0x22220020, 0x22220022, 0x22220220, 0x22220222,
+	0x20211201, 0x20221101, 0x21201001, 0x21201100, 0x21211000, 0x21211100, 0x21211101, 0x21211200, 0x21211202, 0x21221001,
+	0x21221101, 0x21221102, 0x21221200, 0x21221201, 0x22201101, 0x20201112, 0x20201211, 0x20211010, 0x20211012, 0x20211111,
+	0x20211210, 0x20221112, 0x20221211, 0x21201012, 0x21201111, 0x21211011, 0x21211110, 0x21211111, 0x21211112, 0x21211211,
+	0x21221111, 0x21221212, 0x22201011, 0x22201110, 0x22201111, 0x22201112, 0x22201211, 0x22211012, 0x22211111, 0x22211210,
+	0x20201121, 0x20211021, 0x20211122, 0x20211222, 0x20221021, 0x20221121, 0x21201120, 0x21201122, 0x21201222, 0x21211022,
+	0x21211121, 0x21211122, 0x21211220, 0x21221020, 0x21221022, 0x22201122, 0x22211020, 0x22211121, 0x22211122, 0x22211221,
+	0x22221021, 0x22221120, 0x22221122, 0x20202000, 0x20202002, 0x20202200, 0x20202202, 0x20222000, 0x20222002, 0x20222200,
+	0x20222202, 0x21212001, 0x21212100, 0x21212102, 0x21212201, 0x22202000, 0x22202002, 0x22202200, 0x22202202, 0x22212101,
+	0x22222000, 0x22222002, 0x22222200, 0x22222202, 0x20202111, 0x20212110, 0x20212211, 0x20222011, 0x20222111, 0x21202011,
+	0x21212010, 0x21212111, 0x21212212, 0x21222011, 0x21222112, 0x21222211, 0x22212010, 0x22212112, 0x20202020, 0x20202022,
+	0x20202220, 0x20202222, 0x20222020, 0x20222022, 0x20222220, 0x20222222, 0x21212021, 0x21212120, 0x21212122, 0x22202020,
+	0x22202022, 0x22202220, 0x22202222, 0x22212121, 0x22222020, 0x22222022, 0x22222220, 0x22222222,
+}
+var table_27a32505f494 = []uint32{
+	0x23564433, 0x2b2b0012, 0x2b001223, 0x2b2b2b2b,
+}
+var table_19aa35e13b0f = []uint32{
+	0x00000000, 0x00000002, 0x00000101, 0x00000200, 0x00000202, 0x00010001, 0x00010100, 0x00010102, 0x00010201, 0x00020000,
+	0x00020002, 0x00020101, 0x00020200, 0x01000001, 0x01000100, 0x01000102, 0x01000201, 0x01010000, 0x01010002, 0x01010101,
+	0x01010200, 0x01020001, 0x01020100, 0x01020102, 0x01020201, 0x02000000, 0x02000002, 0x02000101, 0x02000200, 0x02010001,
+	0x02010100, 0x02020000, 0x02020101, 0x02020202, 0x00000011, 0x00000110, 0x00000112, 0x00000211, 0x00010010, 0x00010012,
+	0x00010111, 0x00010210, 0x00020011, 0x00020110, 0x01000010, 0x01000012, 0x01000111, 0x01000210, 0x01010011, 0x01010110,
+	0x01010112, 0x01010211, 0x01020010, 0x01020111, 0x01020210, 0x02000011, 0x02000110, 0x02010010, 0x02010012, 0x02010111,
+	0x02020011, 0x02020110, 0x00000020, 0x00000022, 0x00000121, 0x00000220, 0x00010021, 0x00010120, 0x00020020, 0x00020222,
+	0x01000021, 0x01000120, 0x01000122, 0x01000221, 0x01010020, 0x01010121, 0x02000020, 0x02000121, 0x02000222, 0x02010120,
+	0x02020022, 0x00001001, 0x00001100, 0x00001102, 0x00001201, 0x00011000, 0x00011002, 0x00011101, 0x00011200, 0x00021001,
+	0x00021100, 0x00021102, 0x00021201, 0x01001000, 0x01001002, 0x01001101, 0x01001200, 0x01001202, 0x01011001, 0x01011100,
+	0x01011102, 0x01011201, 0x01021000, 0x01021002, 0x01021101, 0x02001001, 0x02001100, 0x02001102, 0x02001201, 0x02011000,
+	0x02011101, 0x02011200, 0x02021001, 0x02021100, 0x00001010, 0x00001012, 0x00001111, 0x00001210, 0x00001212, 0x00011011,
+	0x00011110, 0x00011112, 0x00011211, 0x00021010, 0x00021111, 0x00021210, 0x01001011, 0x01001110, 0x01001112, 0x01001211,
+	0x01011010, 0x01011012, 0x01011111, 0x01011210, 0x01021011, 0x01021110, 0x02001010, 0x02001012, 0x02001111, 0x02001210,
+	0x02011011, 0x02011110, 0x02021010, 0x00001021, 0x00001120, 0x00001122, 0x00001221, 0x00011020, 0x00011121, 0x01001020,
+	0x01001121, 0x01001220, 0x01011021, 0x01011120, 0x01021020, 0x02001021, 0x02001120, 0x02011020, 0x00002000, 0x00002002,
+	0x00002101, 0x00002200, 0x00012001, 0x00012100, 0x00012102, 0x00012201, 0x00022000, 0x00022101, 0x00022202, 0x01002001,
+	0x01002100, 0x01002102, 0x01002201, 0x01012000, 0x01012002, 0x01012101, 0x01012200, 0x01022001, 0x01022100, 0x02002000,
+	0x02002101, 0x02012100, 0x02022202, 0x00002011, 0x00002110, 0x00012010, 0x00012012, 0x00012111, 0x00012210, 0x00022011,
+	0x01002010, 0x01002111, 0x01002210, 0x01012011, 0x01012110, 0x01022010, 0x02002011, 0x02012010, 0x00002020, 0x00012021,
+	0x00012120, 0x00022022, 0x00022220, 0x00022222, 0x01012020, 0x02012221, 0x00100001, 0x00100100, 0x00100102, 0x00100201,
+	0x00110000, 0x00110002, 0x00110101, 0x00110200, 0x00120001, 0x00120100, 0x00120102, 0x01100000, 0x01100002, 0x01100101,
+	0x01100200, 0x01110001, 0x01110100, 0x01110102, 0x01110201, 0x01120000, 0x01120002, 0x01120101, 0x01120200, 0x02100001,
+	0x02100100, 0x02100102, 0x02110000, 0x02110101, 0x02110200, 0x02120001, 0x02120100, 0x00100010, 0x00100012, 0x00100111,
+	0x00100210, 0x00100212, 0x00110011, 0x00110110, 0x00110112, 0x00110211, 0x00120010, 0x00120012, 0x00120111, 0x00120210,
+	0x01100011, 0x01100110, 0x01100112, 0x01100211, 0x01110010, 0x01110012, 0x01110111, 0x01110210, 0x01120011, 0x01120110,
+	0x02100010, 0x02100012, 0x02100111, 0x02100210, 0x02110011, 0x02110110, 0x00100021, 0x00100120, 0x00100221, 0x00110020,
+	0x00110121, 0x00120021, 0x00120120, 0x01100020, 0x01100121, 0x01110021, 0x01110120, 0x02100021, 0x02100120, 0x02110020,
+	0x00101000, 0x00101002, 0x00101101, 0x00101200, 0x00111001, 0x00111100, 0x00111102, 0x00111201, 0x00121000, 0x00121101,
+	0x00121200, 0x01101001, 0x01101100, 0x01101102, 0x01101201, 0x01111000, 0x01111002, 0x01111101, 0x01111200, 0x01121001,
+	0x01121100, 0x02101000, 0x02101002, 0x02101101, 0x02101200, 0x02111001, 0x02111100, 0x02121000, 0x00101011, 0x00101110,
+	0x00101112, 0x00101211, 0x00111010, 0x00111012, 0x00111111, 0x00111210, 0x00121011, 0x00121110, 0x01101010, 0x01101012,
+	0x01101111, 0x01101210, 0x01111011, 0x01111110, 0x01121010, 0x02101011, 0x02101110, 0x02111010, 0x00101020, 0x00101121,
+	0x00101220, 0x00111021, 0x00111120, 0x00121020, 0x01101021, 0x01101120, 0x01111020, 0x02101020, 0x02121222, 0x00102001,
+	0x00102100, 0x00102102, 0x00102201, 0x00112000, 0x00112101, 0x00112200, 0x00122001, 0x01102000, 0x01102002, 0x01102101,
+	0x01102200, 0x01112001, 0x01112100, 0x01122000, 0x02102001, 0x02102100, 0x00102010, 0x00102012, 0x00102111, 0x00102210,
+	0x00112011, 0x00112110, 0x00122010, 0x01102011, 0x01102110, 0x01112010, 0x01122211, 0x02122012, 0x00102120, 0x00112020,
+	0x01102020, 0x01112122, 0x00200000, 0x00200002, 0x00200101, 0x00200200, 0x00210001, 0x00210100, 0x00210102, 0x00210201,
+	0x00220000, 0x00220101, 0x00220202, 0x01200001, 0x01200100, 0x01210000, 0x01210002, 0x01210101, 0x01220100, 0x02200000,
+	0x02200202, 0x02210100, 0x02220202, 0x00200011, 0x00200110, 0x00210010, 0x00210012, 0x00210111, 0x00220011, 0x01200010,
+	0x01200012, 0x01200111, 0x01210011, 0x01210110, 0x01220010, 0x02200011, 0x02200110, 0x02210010, 0x00200020, 0x00200222,
+	0x00220022, 0x00220220, 0x00220222, 0x01200120, 0x01210020, 0x02200220, 0x02200222, 0x02220220, 0x00201001, 0x00201100,
+	0x00201102, 0x00201201, 0x00211000, 0x00211101, 0x00211200, 0x00221001, 0x00221100, 0x01201000, 0x01201002, 0x01201101,
+	0x01201200, 0x01211001, 0x01211100, 0x01221000, 0x02201001, 0x02201100, 0x02211000, 0x00201010, 0x00201111, 0x00201210,
+	0x00211011, 0x00211110, 0x00221010, 0x01201011, 0x01201110, 0x01211010, 0x01221112, 0x02201010, 0x00201021, 0x00201120,
+	0x00211020, 0x01201020, 0x01211221, 0x00202000, 0x00202101, 0x00212001, 0x00212100, 0x01202001, 0x01202100, 0x01212000,
+	0x02202202, 0x02222202, 0x00202011, 0x00202110, 0x00212010, 0x02212111, 0x00202222, 0x00222022, 0x01222120, 0x02202220,
+	0x02202222, 0x10000001, 0x10000100, 0x10000102, 0x10000201, 0x10010000, 0x10010002, 0x10010101, 0x10010200, 0x10010202,
+	0x10020001, 0x10020100, 0x10020102, 0x11000000, 0x11000002, 0x11000101, 0x11000200, 0x11000202, 0x11010001, 0x11010100,
+	0x11010102, 0x11010201, 0x11020000, 0x11020002, 0x11020101, 0x12000001, 0x12000100, 0x12010000, 0x12010101, 0x12010200,
+	0x12020001, 0x12020100, 0x10000010, 0x10000012, 0x10000111, 0x10000210, 0x10010011, 0x10010110, 0x10010112, 0x10010211,
+	0x10020010, 0x10020012, 0x10020111, 0x11000011, 0x11000110, 0x11000112, 0x11000211, 0x11010010, 0x11010012, 0x11010111,
+	0x11010210, 0x11020011, 0x11020110, 0x12000010, 0x12000012, 0x12000111, 0x12000210, 0x12010011, 0x12010110, 0x12020010,
+	0x10000021, 0x10000120, 0x10010020, 0x10010022, 0x10010121, 0x10010220, 0x10020120, 0x11000020, 0x11000121, 0x11000220,
+	0x11010021, 0x11010120, 0x11020020, 0x12000021, 0x12000120, 0x10001000, 0x10001002, 0x10001101, 0x10001200, 0x10001202,
+	0x10011001, 0x10011100, 0x10011102, 0x10011201, 0x10021000, 0x10021002, 0x10021101, 0x10021200, 0x11001001, 0x11001100,
+	0x11001102, 0x11001201, 0x11011000, 0x11011002, 0x11011101, 0x11011200, 0x11021001, 0x11021100, 0x12001000, 0x12001002,
+	0x12001101, 0x12001200, 0x12011001, 0x12011100, 0x12021000, 0x10001011, 0x10001110, 0x10001112, 0x10001211, 0x10011010,
+	0x10011012, 0x10011111, 0x10011210, 0x10021011, 0x10021110, 0x11001010, 0x11001012, 0x11001111, 0x11001210, 0x11011011,
+	0x11011110, 0x11021010, 0x11021212, 0x12001011, 0x12001110, 0x12011010, 0x10001020, 0x10001022, 0x10001121, 0x10001220,
+	0x10011021, 0x10011120, 0x10021020, 0x11001021, 0x11001120, 0x11011020, 0x12001020, 0x12021121, 0x10002001, 0x10002100,
+	0x10002201, 0x10012000, 0x10012002, 0x10012101, 0x10012200, 0x10022001, 0x10022100, 0x11002000, 0x11002002, 0x11002101,
+	0x11002200, 0x11012001, 0x11012100, 0x11022000, 0x12002100, 0x12012000, 0x10002010, 0x10002012, 0x10002111, 0x10002210,
+	0x10012011, 0x10012110, 0x10022010, 0x11002011, 0x11002110, 0x11012010, 0x12002010, 0x12012112, 0x10002021, 0x10002120,
+	0x10012020, 0x11002020, 0x10100000, 0x10100002, 0x10100101, 0x10100200, 0x10110001, 0x10110100, 0x10110102, 0x10110201,
+	0x10120000, 0x10120002, 0x10120101, 0x10120200, 0x11100001, 0x11100100, 0x11100102, 0x11100201, 0x11110000, 0x11110002,
+	0x11110101, 0x11110200, 0x11120001, 0x11120100, 0x12100000, 0x12100002, 0x12100101, 0x12100200, 0x12110001, 0x12110100,
+	0x10100011, 0x10100110, 0x10100112, 0x10100211, 0x10110010, 0x10110012, 0x10110111, 0x10110210, 0x10120011, 0x10120110,
+	0x11100010, 0x11100012, 0x11100111, 0x11100210, 0x11110011, 0x11110110, 0x11120010, 0x12100011, 0x12100110, 0x12110010,
+	0x10100020, 0x10100121, 0x10100220, 0x10110021, 0x10110120, 0x10120020, 0x11100021, 0x11100120, 0x11110020, 0x11120221,
+	0x12100020, 0x10101001, 0x10101100, 0x10101102, 0x10101201, 0x10111000, 0x10111002, 0x10111101, 0x10111200, 0x10121001,
+	0x10121100, 0x11101000, 0x11101002, 0x11101101, 0x11101200, 0x11111001, 0x11111100, 0x11121000, 0x12101001, 0x12101100,
+	0x12111000, 0x10101010, 0x10101012, 0x10101111, 0x10101210, 0x10111011, 0x10111110, 0x10121010, 0x11101011, 0x11101110,
+	0x11111010, 0x12101010, 0x10101021, 0x10101120, 0x10111020, 0x10121122, 0x11101020, 0x10102000, 0x10102002, 0x10102101,
+	0x10102200, 0x10112001, 0x10112100, 0x10122000, 0x11102001, 0x11102100, 0x11112000, 0x11112202, 0x12102000, 0x10102011,
+	0x10102110, 0x10112010, 0x11102010, 0x10102020, 0x10112221, 0x12102121, 0x12122220, 0x10200001, 0x10200100, 0x10200102,
+	0x10210000, 0x10210002, 0x10210101, 0x10210200, 0x10220001, 0x10220100, 0x11200000, 0x11200101, 0x11200200, 0x11210001,
+	0x11210100, 0x11220000, 0x12200100, 0x12210000, 0x10200010, 0x10200012, 0x10200111, 0x10200210, 0x10210011, 0x10210110,
+	0x10220010, 0x11200011, 0x11200110, 0x11210010, 0x12200010, 0x12210211, 0x10200120, 0x10210020, 0x11200020, 0x11210122,
+	0x12220021, 0x10201000, 0x10201101, 0x10201200, 0x10211001, 0x10211100, 0x10221000, 0x11201001, 0x11201100, 0x11211000,
+	0x12201000, 0x10201011, 0x10201110, 0x10211010, 0x11201010, 0x11201212, 0x11221210, 0x12211012, 0x10201020, 0x12211120,
+	0x10202001, 0x10202100, 0x10212000, 0x11222101, 0x12212200, 0x10202010, 0x10222212, 0x11202022, 0x12222021, 0x20000000,
+	0x20000002, 0x20000101, 0x20000200, 0x20010001, 0x20010100, 0x20010201, 0x20020000, 0x20020101, 0x21000001, 0x21000100,
+	0x21010000, 0x21010002, 0x21010101, 0x21010200, 0x21020001, 0x22000000, 0x22000101, 0x22010001, 0x22010100, 0x20000011,
+	0x20000110, 0x20000211, 0x20010010, 0x20010012, 0x20010111, 0x20010210, 0x20020011, 0x20020110, 0x21000010, 0x21000012,
+	0x21000111, 0x21000210, 0x21010011, 0x21010110, 0x22000011, 0x22000110, 0x22010010, 0x22020211, 0x20000020, 0x20000121,
+	0x20000222, 0x20010021, 0x20010120, 0x21000021, 0x21000120, 0x21010020, 0x20001001, 0x20001100, 0x20001102, 0x20001201,
+	0x20011000, 0x20011002, 0x20011101, 0x20011200, 0x20021001, 0x21001000, 0x21001002, 0x21001101, 0x21001200, 0x21011001,
+	0x21011100, 0x21021000, 0x22001001, 0x22001100, 0x22011000, 0x20001010, 0x20001012, 0x20001111, 0x20001210, 0x20011011,
+	0x20011110, 0x20021010, 0x21001011, 0x21001110, 0x21011010, 0x22001010, 0x22001212, 0x20001021, 0x20001120, 0x20011020,
+	0x20021221, 0x21001020, 0x20002000, 0x20002101, 0x20012001, 0x20012100, 0x21002001, 0x21002100, 0x21012000, 0x22022002,
+	0x20002011, 0x20002110, 0x21002010, 0x21022111, 0x20022022, 0x21012220, 0x21012222, 0x22002022, 0x22022022, 0x20100001,
+	0x20100100, 0x20100201, 0x20110000, 0x20110002, 0x20110101, 0x20110200, 0x20120100, 0x21100000, 0x21100002, 0x21100101,
+	0x21100200, 0x21110001, 0x21110100, 0x21120000, 0x22100001, 0x22100100, 0x22110000, 0x20100010, 0x20100111, 0x20110011,
+	0x20110110, 0x21100011, 0x21100110, 0x21110010, 0x21110212, 0x20100021, 0x20100120, 0x20110020, 0x21100020, 0x22120122,
+	0x20101000, 0x20101002, 0x20101101, 0x20101200, 0x20111001, 0x20111100, 0x20121000, 0x21101001, 0x21101100, 0x21111000,
+	0x22101000, 0x22111102, 0x20101011, 0x20101110, 0x20111010, 0x21101010, 0x22111210, 0x22121011, 0x20101020, 0x21101122,
+	0x21121120, 0x20102001, 0x20102100, 0x20112000, 0x20122102, 0x21102000, 0x22122201, 0x20102010, 0x21102211, 0x21112012,
+	0x22112020, 0x20200000, 0x20200101, 0x20200202, 0x20210100, 0x20220002, 0x20220202, 0x21200001, 0x21200100, 0x21210000,
+	0x22220002, 0x22220202, 0x21200010, 0x21220111, 0x20200022, 0x20200222, 0x20220022, 0x20220220, 0x20220222, 0x22200022,
+	0x22200220, 0x22200222, 0x22220220, 0x20201001, 0x20201100, 0x20211000, 0x21201000, 0x22201201, 0x22221100, 0x20201010,
+	0x20211211, 0x21211021, 0x20202202, 0x20222200, 0x22222002, 0x21212110, 0x22202112, 0x20202220, 0x20202222, 0x20222020,
+	0x20222022, 0x20222220, 0x22202220, 0x22222222,
+}
+var table_b2bcf8fb27d9 = []uint32{
+	0x00000000, 0x00000002, 0x00000101, 0x00000200, 0x00000202, 0x00010001, 0x00010100, 0x00010102, 0x00010201, 0x00020000,
+	0x00020002, 0x00020101, 0x00020200, 0x01000001, 0x01000100, 0x01000102, 0x01000201, 0x01010000, 0x01010002, 0x01010101,
+	0x01010200, 0x01020001, 0x01020100, 0x02000000, 0x02000002, 0x02000101, 0x02000200, 0x02010001, 0x02010100, 0x02010201,
+	0x02020000, 0x00000011, 0x00000110, 0x00000112, 0x00000211, 0x00010010, 0x00010012, 0x00010111, 0x00010210, 0x00010212,
+	0x00020011, 0x00020110, 0x01000010, 0x01000012, 0x01000111, 0x01000210, 0x01010011, 0x01010110, 0x01020010, 0x01020210,
+	0x02000011, 0x02000110, 0x02010010, 0x00000020, 0x00000022, 0x00000121, 0x00000220, 0x00010021, 0x00010120, 0x00020020,
+	0x01000021, 0x01000120, 0x01010020, 0x01010121, 0x02000020, 0x02000222, 0x00001001, 0x00001100, 0x00001102, 0x00001201,
+	0x00011000, 0x00011002, 0x00011101, 0x00011200, 0x00021001, 0x00021100, 0x01001000, 0x01001002, 0x01001101, 0x01001200,
+	0x01011001, 0x01011100, 0x01011102, 0x01021000, 0x02001001, 0x02001100, 0x02011000, 0x00001010, 0x00001012, 0x00001111,
+	0x00001210, 0x00011011, 0x00011110, 0x00021010, 0x01001011, 0x01001110, 0x01011010, 0x01021011, 0x02001010, 0x00001021,
+	0x00001120, 0x00011020, 0x00021122, 0x01001020, 0x01001022, 0x02001120, 0x00002000, 0x00002002, 0x00002101, 0x00002200,
+	0x00002202, 0x00012001, 0x00012100, 0x00022000, 0x00022101, 0x01002001, 0x01002100, 0x01012000, 0x01012200, 0x02002000,
+	0x02022000, 0x02022202, 0x00002011, 0x00002110, 0x00012010, 0x01002010, 0x02002011, 0x02002211, 0x00002020, 0x00022020,
+	0x00022220, 0x02012122, 0x02022020, 0x00100001, 0x00100100, 0x00100102, 0x00100201, 0x00110000, 0x00110002, 0x00110101,
+	0x00110200, 0x00120001, 0x00120100, 0x01100000, 0x01100002, 0x01100101, 0x01100200, 0x01110001, 0x01110100, 0x01120000,
+	0x01120202, 0x02100001, 0x02100100, 0x02110000, 0x00100010, 0x00100012, 0x00100111, 0x00100210, 0x00110011, 0x00110110,
+	0x00120010, 0x01100011, 0x01100110, 0x01110010, 0x02100010, 0x02110110, 0x02110112, 0x00100021, 0x00100120, 0x00100122,
+	0x00110020, 0x01100020, 0x01120020, 0x00101000, 0x00101002, 0x00101101, 0x00101200, 0x00111001, 0x00111100, 0x00121000,
+	0x01101001, 0x01101100, 0x01101201, 0x01111000, 0x01121100, 0x02101000, 0x00101011, 0x00101110, 0x00111010, 0x01101010,
+	0x00101020, 0x00111120, 0x01101221, 0x00102001, 0x00102100, 0x00112000, 0x00112002, 0x01102000, 0x01112100, 0x02102102,
+	0x00102010, 0x00102111, 0x01122112, 0x01112021, 0x02122221, 0x00200000, 0x00200002, 0x00200101, 0x00200200, 0x00200202,
+	0x00210001, 0x00210100, 0x00220000, 0x01200001, 0x01200100, 0x01210000, 0x02200000, 0x02220000, 0x00200011, 0x00200110,
+	0x00210010, 0x01200010, 0x01200210, 0x01220111, 0x00200020, 0x00220022, 0x02200020, 0x02220220, 0x00201001, 0x00201100,
+	0x00211000, 0x00221201, 0x01201000, 0x00201010, 0x01201011, 0x01211012, 0x02211211, 0x00201021, 0x00211222, 0x02221122,
+	0x00202000, 0x00202200, 0x00202202, 0x00222000, 0x01212101, 0x02202200, 0x02222002, 0x01222210, 0x02212010, 0x00202220,
+	0x00222020, 0x02202022, 0x02202220, 0x02202222, 0x10000001, 0x10000100, 0x10000102, 0x10000201, 0x10010000, 0x10010002,
+	0x10010101, 0x10010200, 0x10020001, 0x10020100, 0x11000000, 0x11000002, 0x11000101, 0x11000200, 0x11000202, 0x11010001,
+	0x11010100, 0x11020000, 0x11020101, 0x12000001, 0x12000100, 0x12010000, 0x10000010, 0x10000012, 0x10000111, 0x10000210,
+	0x10010011, 0x10010110, 0x10020010, 0x11000011, 0x11000110, 0x11010010, 0x12000010, 0x12000111, 0x12020012, 0x10000021,
+	0x10000120, 0x10010020, 0x10010022, 0x10020221, 0x11000020, 0x10001000, 0x10001002, 0x10001101, 0x10001200, 0x10011001,
+	0x10011100, 0x10011201, 0x10021000, 0x11001001, 0x11001100, 0x11011000, 0x12001000, 0x12011100, 0x10001011, 0x10001110,
+	0x10011010, 0x10021110, 0x11001010, 0x12011212, 0x10001020, 0x10001222, 0x11001120, 0x11011020, 0x10002001, 0x10002100,
+	0x10012000, 0x11002000, 0x11002101, 0x11012100, 0x11022002, 0x10002010, 0x10012011, 0x11002110, 0x11012010, 0x11022211,
+	0x10002120, 0x10100000, 0x10100002, 0x10100101, 0x10100200, 0x10110001, 0x10110100, 0x10120000, 0x10120200, 0x11100001,
+	0x11100100, 0x11110000, 0x12100000, 0x10100011, 0x10100110, 0x10110010, 0x10110111, 0x11100010, 0x11100012, 0x10100020,
+	0x11100120, 0x12120222, 0x10101001, 0x10101100, 0x10111000, 0x10121001, 0x11101000, 0x11121000, 0x12101001, 0x12121001,
+	0x10101010, 0x10101210, 0x12101010, 0x12101210, 0x10121021, 0x11121220, 0x12121021, 0x10102000, 0x10112100, 0x11102001,
+	0x11112000, 0x12112201, 0x10112212, 0x11102010, 0x11102012, 0x12102121, 0x10200001, 0x10200100, 0x10210000, 0x11200000,
+	0x11210100, 0x11220002, 0x12200102, 0x12220201, 0x10200010, 0x10220120, 0x11200222, 0x12210022, 0x10201000, 0x10211102,
+	0x10211010, 0x11201010, 0x11201111, 0x12221110, 0x10202001, 0x11222202, 0x10222111, 0x10202122, 0x11212120, 0x11222022,
+	0x20000000, 0x20000002, 0x20000101, 0x20000200, 0x20010001, 0x20010100, 0x20020000, 0x20020202, 0x21000001, 0x21000100,
+	0x21010000, 0x22000000, 0x22000002, 0x22020200, 0x22020202, 0x20000011, 0x20000110, 0x20000112, 0x20010010, 0x21000010,
+	0x21010011, 0x21010211, 0x20000020, 0x20020020, 0x22000020, 0x22000022, 0x22020020, 0x22020220, 0x20001001, 0x20001100,
+	0x20011000, 0x20011002, 0x20011101, 0x21001000, 0x21021000, 0x22001201, 0x20001010, 0x21001110, 0x22021111, 0x20011220,
+	0x21021222, 0x20002000, 0x20002200, 0x20022101, 0x21012202, 0x22002000, 0x22002002, 0x22022200, 0x20002112, 0x20022022,
+	0x22002020, 0x22002220, 0x22012122, 0x22022220, 0x20100001, 0x20100100, 0x20110000, 0x21100000, 0x21110102, 0x22100100,
+	0x20100010, 0x20120012, 0x21120110, 0x21110122, 0x22100221, 0x20101000, 0x20101101, 0x21101100, 0x21111000, 0x21111200,
+	0x20121211, 0x22111010, 0x22111012, 0x21101021, 0x21112001, 0x22122102, 0x21102211, 0x20112121, 0x21122020, 0x20200000,
+	0x20200002, 0x20200200, 0x20200202, 0x20220000, 0x20220202, 0x22220000, 0x21210011, 0x21210211, 0x22220112, 0x20200020,
+	0x20200022, 0x20200220, 0x20220222, 0x22200020, 0x22220020, 0x21201000, 0x22211101, 0x21221121, 0x22211220, 0x20202202,
+	0x20222000, 0x20222002, 0x20222200, 0x22222000, 0x22222200, 0x20202110, 0x22202110, 0x22202112, 0x20222220, 0x20222222,
+	0x22212021, 0x22222222,
+}
+var table_3fae005b91dc = []uint32{
+	0x00000000, 0x00000002, 0x00000101, 0x00000200, 0x00000202, 0x00010001, 0x00010100, 0x00020000, 0x00020002, 0x00020200,
+	0x00020202, 0x01000001, 0x01000100, 0x01010000, 0x01010200, 0x01020001, 0x01020100, 0x02000000, 0x02000002, 0x02000202,
+	0x02020002, 0x00000011, 0x00000110, 0x00010010, 0x00010111, 0x01000010, 0x02000110, 0x02010210, 0x00000020, 0x00000022,
+	0x00020022, 0x02000022, 0x00001001, 0x00001100, 0x00011000, 0x00021001, 0x00021100, 0x01001000, 0x01001002, 0x01001200,
+	0x01021000, 0x02001001, 0x02001100, 0x02011000, 0x02021100, 0x00001010, 0x00001012, 0x00001210, 0x00021010, 0x01001112,
+	0x01021211, 0x02001010, 0x02011011, 0x00001221, 0x00011020, 0x01001020, 0x02001120, 0x02021120, 0x00002000, 0x00002101,
+	0x00002200, 0x00012100, 0x00022200, 0x01002001, 0x01002100, 0x01012000, 0x01012002, 0x02002200, 0x00002110, 0x01002010,
+	0x00002022, 0x00012120, 0x00100001, 0x00100100, 0x00110000, 0x00120001, 0x01100000, 0x01120000, 0x02100100, 0x02110000,
+	0x02110101, 0x00100010, 0x00100210, 0x00120010, 0x01110010, 0x01110212, 0x02100010, 0x00120120, 0x01100121, 0x00101000,
+	0x00101200, 0x00121000, 0x00121101, 0x01101201, 0x02101000, 0x00111210, 0x01121012, 0x00101020, 0x00111122, 0x00102001,
+	0x00102100, 0x00112000, 0x01102000, 0x02102001, 0x00102010, 0x00102111, 0x02122010, 0x01112021, 0x00200000, 0x00200002,
+	0x00200202, 0x01200100, 0x01220001, 0x02200000, 0x02200002, 0x00220211, 0x01200210, 0x00200020, 0x00200022, 0x00201001,
+	0x00201100, 0x00211000, 0x01201000, 0x01211102, 0x00201010, 0x01201011, 0x01221110, 0x02211020, 0x00202200, 0x00222000,
+	0x02212100, 0x01202120, 0x10000001, 0x10000100, 0x10010000, 0x10010200, 0x10020001, 0x10020100, 0x11000000, 0x11000200,
+	0x11010102, 0x11020000, 0x12000001, 0x12000100, 0x12010000, 0x10000010, 0x10020010, 0x11020011, 0x12000010, 0x12000111,
+	0x10000021, 0x10010020, 0x11000220, 0x11010122, 0x11020220, 0x10001000, 0x10001200, 0x10021000, 0x12001000, 0x12011201,
+	0x10011012, 0x10021110, 0x10001020, 0x10002001, 0x10002100, 0x10012000, 0x11002000, 0x11002101, 0x10002010, 0x11012210,
+	0x11022011, 0x12002012, 0x11002121, 0x12012020, 0x10100000, 0x10100200, 0x10110001, 0x10110201, 0x10120000, 0x12100000,
+	0x12100200, 0x10100110, 0x11100012, 0x12120110, 0x12110021, 0x12111000, 0x12111002, 0x10101212, 0x10101021, 0x11111120,
+	0x10102000, 0x10112001, 0x10112201, 0x11122100, 0x11102010, 0x10102220, 0x10200100, 0x10210000, 0x11200000, 0x11220200,
+	0x10200010, 0x11210111, 0x10210220, 0x11220020, 0x10201000, 0x10201101, 0x10211010, 0x10211012, 0x12201110, 0x11202002,
+	0x20000000, 0x20000002, 0x20000202, 0x21000001, 0x22000002, 0x20000110, 0x20010210, 0x21000010, 0x20010021, 0x20001001,
+	0x20001100, 0x20011000, 0x20011101, 0x21001000, 0x21021000, 0x20001010, 0x21001112, 0x22011110, 0x20001221, 0x21001020,
+	0x21021020, 0x20002002, 0x20002110, 0x20012021, 0x20100100, 0x20110000, 0x20120100, 0x21100000, 0x22120001, 0x20110112,
+	0x22100010, 0x21100121, 0x20101000, 0x20121002, 0x21101100, 0x21111011, 0x22102001, 0x20122010, 0x20200002, 0x21210000,
+	0x22200101, 0x20200211, 0x20200020, 0x20211200, 0x21212000, 0x20202110,
+}
+var table_129cd1a6851c = []uint32{
+	0x16141210, 0x1e1c1a18, 0x080a0c0e, 0x00020406,
+}
+var table_653b640dfe26 = []uint32{
+	0x00000000, 0x00000001, 0x00000002, 0x00000005, 0x00000007, 0x00000100, 0x00000101, 0x00000102, 0x00000104, 0x00000106,
+	0x00000200, 0x00000201, 0x00000205, 0x00000303, 0x00000400, 0x00000402, 0x00000405, 0x00000407, 0x00000501, 0x00000503,
+	0x00000600, 0x00000602, 0x00000701, 0x00000704, 0x00000707, 0x00010000, 0x00010001, 0x00010002, 0x00010004, 0x00010100,
+	0x00010101, 0x00010105, 0x00010200, 0x00010203, 0x00010207, 0x00010301, 0x00010305, 0x00010404, 0x00010601, 0x00010605,
+	0x00010702, 0x00020000, 0x00020001, 0x00020005, 0x00020007, 0x00020100, 0x00020103, 0x00020106, 0x00020201, 0x00020205,
+	0x00020300, 0x00020304, 0x00020402, 0x00020405, 0x00020407, 0x00020501, 0x00020503, 0x00020700, 0x00020703, 0x00030003,
+	0x00030101, 0x00030105, 0x00030200, 0x00030202, 0x00030301, 0x00030303, 0x00030306, 0x00030404, 0x00030500, 0x00030502,
+	0x00030607, 0x00030701, 0x00030705, 0x00040000, 0x00040103, 0x00040107, 0x00040201, 0x00040204, 0x00040302, 0x00040400,
+	0x00040403, 0x00040501, 0x00040700, 0x00050002, 0x00050004, 0x00050200, 0x00050202, 0x00050206, 0x00050303, 0x00050401,
+	0x00050405, 0x00050407, 0x00050606, 0x00050703, 0x00060006, 0x00060101, 0x00060103, 0x00060301, 0x00060502, 0x00060701,
+	0x00070000, 0x00070002, 0x00070004, 0x00070200, 0x00070202, 0x00070206, 0x00070303, 0x00070500, 0x00070504, 0x01000000,
+	0x01000001, 0x01000002, 0x01000004, 0x01000100, 0x01000101, 0x01000103, 0x01000105, 0x01000107, 0x01000200, 0x01000202,
+	0x01000301, 0x01000304, 0x01000306, 0x01000504, 0x01000506, 0x01000601, 0x01000702, 0x01010000, 0x01010001, 0x01010003,
+	0x01010006, 0x01010100, 0x01010104, 0x01010201, 0x01010300, 0x01010303, 0x01010401, 0x01010500, 0x01010502, 0x01010700,
+	0x01010706, 0x01020000, 0x01020102, 0x01020105, 0x01020107, 0x01020200, 0x01020204, 0x01020302, 0x01020400, 0x01020403,
+	0x01020505, 0x01020600, 0x01020702, 0x01030001, 0x01030004, 0x01030007, 0x01030100, 0x01030103, 0x01030201, 0x01030207,
+	0x01030300, 0x01030304, 0x01030401, 0x01030602, 0x01030700, 0x01040003, 0x01040005, 0x01040102, 0x01040104, 0x01040301,
+	0x01040303, 0x01040402, 0x01040406, 0x01040500, 0x01040504, 0x01050001, 0x01050100, 0x01050103, 0x01050201, 0x01050300,
+	0x01050302, 0x01050501, 0x01060200, 0x01060204, 0x01060207, 0x01060404, 0x01060406, 0x01070001, 0x01070003, 0x01070100,
+	0x01070102, 0x01070201, 0x01070305, 0x01070401, 0x01070602, 0x01070700, 0x02000000, 0x02000001, 0x02000003, 0x02000005,
+	0x02000007, 0x02000100, 0x02000102, 0x02000104, 0x02000106, 0x02000201, 0x02000203, 0x02000207, 0x02000300, 0x02000302,
+	0x02000401, 0x02000403, 0x02000405, 0x02000500, 0x02000502, 0x02000607, 0x02000700, 0x02000703, 0x02000705, 0x02010000,
+	0x02010002, 0x02010100, 0x02010103, 0x02010107, 0x02010202, 0x02010205, 0x02010301, 0x02010304, 0x02010402, 0x02010501,
+	0x02020001, 0x02020004, 0x02020007, 0x02020201, 0x02020203, 0x02020300, 0x02020307, 0x02020401, 0x02020503, 0x02020507,
+	0x02020701, 0x02020704, 0x02030000, 0x02030002, 0x02030005, 0x02030101, 0x02030202, 0x02030204, 0x02030301, 0x02030303,
+	0x02030402, 0x02030500, 0x02030606, 0x02040001, 0x02040007, 0x02040200, 0x02040203, 0x02040302, 0x02040305, 0x02040401,
+	0x02040702, 0x02040705, 0x02050004, 0x02050101, 0x02050202, 0x02050307, 0x02050400, 0x02050503, 0x02050700, 0x02060000,
+	0x02060002, 0x02060007, 0x02060201, 0x02060505, 0x02060601, 0x02070005, 0x02070101, 0x02070206, 0x02070300, 0x02070403,
+	0x02070500, 0x03000002, 0x03000101, 0x03000103, 0x03000105, 0x03000107, 0x03000202, 0x03000301, 0x03000303, 0x03000305,
+	0x03000402, 0x03000404, 0x03000407, 0x03000501, 0x03000603, 0x03000701, 0x03010001, 0x03010003, 0x03010005, 0x03010104,
+	0x03010201, 0x03010203, 0x03010400, 0x03010600, 0x03010702, 0x03010706, 0x03020000, 0x03020102, 0x03020200, 0x03020302,
+	0x03020304, 0x03020500, 0x03030001, 0x03030100, 0x03030104, 0x03030201, 0x03030203, 0x03030207, 0x03030300, 0x03030401,
+	0x03030403, 0x03030407, 0x03030505, 0x03030703, 0x03040003, 0x03040101, 0x03040106, 0x03040202, 0x03040301, 0x03040502,
+	0x03040600, 0x03040604, 0x03050001, 0x03050100, 0x03050102, 0x03050205, 0x03050302, 0x03050404, 0x03050506, 0x03050703,
+	0x03060106, 0x03060401, 0x03070001, 0x03070003, 0x03070200, 0x03070202, 0x03070305, 0x04000000, 0x04000004, 0x04000102,
+	0x04000200, 0x04000204, 0x04000207, 0x04000302, 0x04000401, 0x04000500, 0x04000700, 0x04010002, 0x04010007, 0x04010101,
+	0x04010103, 0x04010202, 0x04010300, 0x04010305, 0x04010403, 0x04010501, 0x04010505, 0x04020001, 0x04020003, 0x04020100,
+	0x04020105, 0x04020201, 0x04020303, 0x04020400, 0x04020507, 0x04020602, 0x04020700, 0x04030004, 0x04030101, 0x04030103,
+	0x04030200, 0x04030202, 0x04030301, 0x04030305, 0x04040000, 0x04040002, 0x04040204, 0x04040307, 0x04040400, 0x04040701,
+	0x04050005, 0x04050007, 0x04050201, 0x04050602, 0x04060103, 0x04060304, 0x04060600, 0x04070100, 0x04070105, 0x04070300,
+	0x04070403, 0x04070501, 0x05000002, 0x05000100, 0x05000104, 0x05000202, 0x05000400, 0x05000404, 0x05000407, 0x05000502,
+	0x05000606, 0x05000704, 0x05010001, 0x05010003, 0x05010005, 0x05010102, 0x05010201, 0x05010302, 0x05010702, 0x05020000,
+	0x05020101, 0x05020203, 0x05020300, 0x05020306, 0x05020503, 0x05030002, 0x05030007, 0x05030100, 0x05030207, 0x05030404,
+	0x05030501, 0x05030605, 0x05030703, 0x05040001, 0x05040004, 0x05040200, 0x05040302, 0x05040406, 0x05050102, 0x05050206,
+	0x05050501, 0x05050503, 0x05060402, 0x05070002, 0x05070004, 0x05070202, 0x06000101, 0x06000103, 0x06000105, 0x06000301,
+	0x06000303, 0x06000600, 0x06010000, 0x06010200, 0x06010207, 0x06010604, 0x06020102, 0x06020304, 0x06020402, 0x06020505,
+	0x06020602, 0x06020700, 0x06030000, 0x06030104, 0x06030201, 0x06030400, 0x06040205, 0x06040403, 0x06040602, 0x06050000,
+	0x06050003, 0x06050304, 0x06050600, 0x06060005, 0x06060400, 0x06070101, 0x06070103, 0x07000000, 0x07000004, 0x07000007,
+	0x07000200, 0x07000202, 0x07000306, 0x07000400, 0x07000504, 0x07000602, 0x07010002, 0x07010101, 0x07010204, 0x07010403,
+	0x07010405, 0x07020001, 0x07020004, 0x07020100, 0x07020106, 0x07020201, 0x07020300, 0x07020501, 0x07030002, 0x07030302,
+	0x07030305, 0x07030503, 0x07040001, 0x07040005, 0x07040103, 0x07040200, 0x07040500, 0x07050202, 0x07050402, 0x07060002,
+	0x07060301, 0x07070000,
+}
+var table_a76ba6614d6a = []uint32{
+	0x5a524a42, 0x7c726a62, 0x222a323a, 0x000a121a,
+}
+var table_582dde697aa1 = []uint32{
+	0x00000000, 0x00000002, 0x00000004, 0x00000101, 0x00000103, 0x00000107, 0x00000200, 0x00000202, 0x00000301, 0x00000402,
+	0x00000703, 0x00000705, 0x00010001, 0x00010003, 0x00010100, 0x00010102, 0x00010201, 0x00010205, 0x00010300, 0x00010302,
+	0x00010401, 0x00010504, 0x00010700, 0x00020000, 0x00020002, 0x00020004, 0x00020101, 0x00020200, 0x00020202, 0x00020301,
+	0x00020303, 0x00020307, 0x00020501, 0x00020507, 0x00020705, 0x00030001, 0x00030007, 0x00030100, 0x00030102, 0x00030205,
+	0x00030700, 0x00040103, 0x00040307, 0x00040404, 0x00040507, 0x00040703, 0x00040705, 0x00050001, 0x00050007, 0x00050302,
+	0x00050502, 0x00060305, 0x00060604, 0x00070100, 0x00070104, 0x00070106, 0x00070403, 0x00070601, 0x01000001, 0x01000003,
+	0x01000100, 0x01000102, 0x01000201, 0x01000203, 0x01000300, 0x01000302, 0x01000304, 0x01000407, 0x01000500, 0x01010000,
+	0x01010002, 0x01010101, 0x01010200, 0x01010202, 0x01020001, 0x01020003, 0x01020100, 0x01020102, 0x01020201, 0x01020300,
+	0x01020702, 0x01030000, 0x01030002, 0x01030200, 0x01030301, 0x01030406, 0x01030606, 0x01040001, 0x01040005, 0x01040500,
+	0x01050200, 0x01050204, 0x01050406, 0x01050701, 0x01060005, 0x01070202, 0x01070400, 0x02000000, 0x02000002, 0x02000101,
+	0x02000103, 0x02000200, 0x02000202, 0x02000206, 0x02000301, 0x02000402, 0x02010001, 0x02010003, 0x02010005, 0x02010100,
+	0x02010102, 0x02010201, 0x02010300, 0x02010603, 0x02010607, 0x02010700, 0x02020000, 0x02020002, 0x02020101, 0x02020107,
+	0x02020200, 0x02020202, 0x02020307, 0x02020400, 0x02020505, 0x02030001, 0x02030100, 0x02030104, 0x02030700, 0x02030704,
+	0x02040305, 0x02040503, 0x02050003, 0x02050207, 0x02050401, 0x02050704, 0x02070001, 0x02070003, 0x02070106, 0x02070405,
+	0x03000001, 0x03000100, 0x03000102, 0x03000201, 0x03000203, 0x03000500, 0x03000605, 0x03000702, 0x03010000, 0x03010002,
+	0x03010200, 0x03010301, 0x03010404, 0x03010406, 0x03020001, 0x03020003, 0x03020100, 0x03020205, 0x03020502, 0x03020702,
+	0x03030101, 0x03030303, 0x03040300, 0x03040407, 0x03040702, 0x03050000, 0x03050006, 0x03050202, 0x03050505, 0x03060104,
+	0x03060306, 0x03060603, 0x03070303, 0x03070600, 0x04000004, 0x04000107, 0x04000305, 0x04000307, 0x04000503, 0x04000507,
+	0x04010704, 0x04020200, 0x04020307, 0x04020400, 0x04020600, 0x04020606, 0x04030007, 0x04030405, 0x04040004, 0x04040501,
+	0x04040604, 0x04050205, 0x04050403, 0x04050700, 0x04070005, 0x04070100, 0x04070102, 0x04070300, 0x05000102, 0x05000401,
+	0x05000700, 0x05010000, 0x05010006, 0x05010206, 0x05010505, 0x05020104, 0x05020302, 0x05020702, 0x05030002, 0x05030503,
+	0x05040100, 0x05040203, 0x05040207, 0x05040702, 0x05050002, 0x05050301, 0x05060500, 0x05070204, 0x05070402, 0x06000204,
+	0x06000404, 0x06000406, 0x06000604, 0x06010201, 0x06010601, 0x06020107, 0x06020604, 0x06030300, 0x06030306, 0x06040404,
+	0x06050005, 0x06050502, 0x06060303, 0x06070003, 0x06070201, 0x07000003, 0x07000005, 0x07000007, 0x07000100, 0x07000302,
+	0x07000502, 0x07010206, 0x07010400, 0x07020102, 0x07020405, 0x07020502, 0x07030000, 0x07030105, 0x07030303, 0x07030600,
+	0x07040201, 0x07040401, 0x07050000, 0x07050002, 0x07050204, 0x07060300,
+}
+var table_6ffc266fef82 = []uint32{
+	0x3e2c1700, 0x75695c4e, 0xa5988c80, 0xf0d8c4b4,
+}
+var table_2c66887fd897 = []uint32{
+	0x0f0e0d0c, 0x18141210, 0x090a0b0c, 0x00040608,
 }

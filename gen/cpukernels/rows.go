@@ -47,7 +47,7 @@ func go_pack(args *lane.Args) {
 			}
 			p23 := *lane.At[int](p10 + 8)
 			for l := range lane.Count {
-				*lane.At[uint32](p2 + p23 + 4*l) = v11[l]
+				*lane.At[uint8](p2 + p23 + l) = uint8(v11[l])
 			}
 			p10 += 48
 		}
@@ -68,6 +68,26 @@ func go_pack(args *lane.Args) {
 			p35 := *lane.At[int](p10 + 8)
 			for l := range lane.Count {
 				*lane.At[uint16](p2 + p35 + 2*l) = uint16(v11[l])
+			}
+			p10 += 48
+		}
+		for range args[11] {
+			p36 := *lane.At[int](p10)
+			for l := range lane.Count {
+				v37 := *lane.At[uint32](p6 + p36 + 4*l)
+				v38 := *lane.At[uint32](p10 + 16)
+				v39 := lane.Shr(v37, v38)
+				v40 := *lane.At[uint32](p10 + 24)
+				v41 := lane.Shl(v39, v40)
+				v42 := *lane.At[uint32](p10 + 32)
+				v43 := lane.And(v41, v42)
+				v44 := *lane.At[uint32](p10 + 40)
+				v45 := lane.And(v11[l], v44)
+				v11[l] = lane.Or(v45, v43)
+			}
+			p47 := *lane.At[int](p10 + 8)
+			for l := range lane.Count {
+				*lane.At[uint32](p2 + p47 + 4*l) = v11[l]
 			}
 			p10 += 48
 		}

@@ -120,15 +120,77 @@ var Avx512 = &Set{
 		"quantize_32":       avx512_quantize_32,
 	},
 	Matmuls: map[string][]Tile{
-		"bf16": {{avx512_matmul_bf16_4x6, 4, 6}, {avx512_matmul_bf16_4x4, 4, 4}, {avx512_matmul_bf16_4x2, 4, 2}, {avx512_matmul_bf16_4x1, 4, 1}},
-		"f16":  {{avx512_matmul_f16_4x6, 4, 6}, {avx512_matmul_f16_4x4, 4, 4}, {avx512_matmul_f16_4x2, 4, 2}, {avx512_matmul_f16_4x1, 4, 1}},
-		"f32":  {{avx512_matmul_f32_4x6, 4, 6}, {avx512_matmul_f32_4x4, 4, 4}, {avx512_matmul_f32_4x2, 4, 2}, {avx512_matmul_f32_4x1, 4, 1}},
-		"q4_0": {{avx512_matmul_q4_0_2x4, 2, 4}, {avx512_matmul_q4_0_2x2, 2, 2}, {avx512_matmul_q4_0_2x1, 2, 1}},
-		"q4_k": {{avx512_matmul_q4_k_2x4, 2, 4}, {avx512_matmul_q4_k_2x2, 2, 2}, {avx512_matmul_q4_k_2x1, 2, 1}},
-		"q5_0": {{avx512_matmul_q5_0_2x4, 2, 4}, {avx512_matmul_q5_0_2x2, 2, 2}, {avx512_matmul_q5_0_2x1, 2, 1}},
-		"q5_k": {{avx512_matmul_q5_k_2x4, 2, 4}, {avx512_matmul_q5_k_2x2, 2, 2}, {avx512_matmul_q5_k_2x1, 2, 1}},
-		"q6_k": {{avx512_matmul_q6_k_2x4, 2, 4}, {avx512_matmul_q6_k_2x2, 2, 2}, {avx512_matmul_q6_k_2x1, 2, 1}},
-		"q8_0": {{avx512_matmul_q8_0_2x4, 2, 4}, {avx512_matmul_q8_0_2x2, 2, 2}, {avx512_matmul_q8_0_2x1, 2, 1}},
+		"bf16":            {{avx512_matmul_bf16_4x6, 4, 6}, {avx512_matmul_bf16_4x4, 4, 4}, {avx512_matmul_bf16_4x2, 4, 2}, {avx512_matmul_bf16_4x1, 4, 1}},
+		"f16":             {{avx512_matmul_f16_4x6, 4, 6}, {avx512_matmul_f16_4x4, 4, 4}, {avx512_matmul_f16_4x2, 4, 2}, {avx512_matmul_f16_4x1, 4, 1}},
+		"f32":             {{avx512_matmul_f32_4x6, 4, 6}, {avx512_matmul_f32_4x4, 4, 4}, {avx512_matmul_f32_4x2, 4, 2}, {avx512_matmul_f32_4x1, 4, 1}},
+		"fp8_128_e8m0":    {{With(avx512_matmul_fp8_32_e8m0_2x4, 4), 2, 4}, {With(avx512_matmul_fp8_32_e8m0_2x2, 4), 2, 2}, {With(avx512_matmul_fp8_32_e8m0_2x1, 4), 2, 1}},
+		"fp8_128_f32":     {{With(avx512_matmul_fp8_32_f32_2x4, 4), 2, 4}, {With(avx512_matmul_fp8_32_f32_2x2, 4), 2, 2}, {With(avx512_matmul_fp8_32_f32_2x1, 4), 2, 1}},
+		"fp8_32_e8m0":     {{With(avx512_matmul_fp8_32_e8m0_2x4, 1), 2, 4}, {With(avx512_matmul_fp8_32_e8m0_2x2, 1), 2, 2}, {With(avx512_matmul_fp8_32_e8m0_2x1, 1), 2, 1}},
+		"fp8_32_f32":      {{With(avx512_matmul_fp8_32_f32_2x4, 1), 2, 4}, {With(avx512_matmul_fp8_32_f32_2x2, 1), 2, 2}, {With(avx512_matmul_fp8_32_f32_2x1, 1), 2, 1}},
+		"fp8_64_e8m0":     {{With(avx512_matmul_fp8_32_e8m0_2x4, 2), 2, 4}, {With(avx512_matmul_fp8_32_e8m0_2x2, 2), 2, 2}, {With(avx512_matmul_fp8_32_e8m0_2x1, 2), 2, 1}},
+		"fp8_64_f32":      {{With(avx512_matmul_fp8_32_f32_2x4, 2), 2, 4}, {With(avx512_matmul_fp8_32_f32_2x2, 2), 2, 2}, {With(avx512_matmul_fp8_32_f32_2x1, 2), 2, 1}},
+		"iq1_m":           {{With(avx512_matmul_iq1_m_2x4, 8), 2, 32}, {With(avx512_matmul_iq1_m_2x4, 4), 2, 16}, {With(avx512_matmul_iq1_m_2x4, 2), 2, 8}, {With(avx512_matmul_iq1_m_2x4, 1), 2, 4}, {With(avx512_matmul_iq1_m_2x1, 3), 2, 3}, {With(avx512_matmul_iq1_m_2x1, 2), 2, 2}, {With(avx512_matmul_iq1_m_2x1, 1), 2, 1}},
+		"iq1_s":           {{With(avx512_matmul_iq1_s_2x4, 8), 2, 32}, {With(avx512_matmul_iq1_s_2x4, 4), 2, 16}, {With(avx512_matmul_iq1_s_2x4, 2), 2, 8}, {With(avx512_matmul_iq1_s_2x4, 1), 2, 4}, {With(avx512_matmul_iq1_s_2x1, 3), 2, 3}, {With(avx512_matmul_iq1_s_2x1, 2), 2, 2}, {With(avx512_matmul_iq1_s_2x1, 1), 2, 1}},
+		"iq2_s":           {{With(avx512_matmul_iq2_s_2x4, 8), 2, 32}, {With(avx512_matmul_iq2_s_2x4, 4), 2, 16}, {With(avx512_matmul_iq2_s_2x4, 2), 2, 8}, {With(avx512_matmul_iq2_s_2x4, 1), 2, 4}, {With(avx512_matmul_iq2_s_2x1, 3), 2, 3}, {With(avx512_matmul_iq2_s_2x1, 2), 2, 2}, {With(avx512_matmul_iq2_s_2x1, 1), 2, 1}},
+		"iq2_xs":          {{With(avx512_matmul_iq2_xs_2x4, 8), 2, 32}, {With(avx512_matmul_iq2_xs_2x4, 4), 2, 16}, {With(avx512_matmul_iq2_xs_2x4, 2), 2, 8}, {With(avx512_matmul_iq2_xs_2x4, 1), 2, 4}, {With(avx512_matmul_iq2_xs_2x1, 3), 2, 3}, {With(avx512_matmul_iq2_xs_2x1, 2), 2, 2}, {With(avx512_matmul_iq2_xs_2x1, 1), 2, 1}},
+		"iq2_xxs":         {{With(avx512_matmul_iq2_xxs_2x4, 8), 2, 32}, {With(avx512_matmul_iq2_xxs_2x4, 4), 2, 16}, {With(avx512_matmul_iq2_xxs_2x4, 2), 2, 8}, {With(avx512_matmul_iq2_xxs_2x4, 1), 2, 4}, {With(avx512_matmul_iq2_xxs_2x1, 3), 2, 3}, {With(avx512_matmul_iq2_xxs_2x1, 2), 2, 2}, {With(avx512_matmul_iq2_xxs_2x1, 1), 2, 1}},
+		"iq3_s":           {{With(avx512_matmul_iq3_s_2x4, 8), 2, 32}, {With(avx512_matmul_iq3_s_2x4, 4), 2, 16}, {With(avx512_matmul_iq3_s_2x4, 2), 2, 8}, {With(avx512_matmul_iq3_s_2x4, 1), 2, 4}, {With(avx512_matmul_iq3_s_2x1, 3), 2, 3}, {With(avx512_matmul_iq3_s_2x1, 2), 2, 2}, {With(avx512_matmul_iq3_s_2x1, 1), 2, 1}},
+		"iq3_xxs":         {{With(avx512_matmul_iq3_xxs_2x4, 8), 2, 32}, {With(avx512_matmul_iq3_xxs_2x4, 4), 2, 16}, {With(avx512_matmul_iq3_xxs_2x4, 2), 2, 8}, {With(avx512_matmul_iq3_xxs_2x4, 1), 2, 4}, {With(avx512_matmul_iq3_xxs_2x1, 3), 2, 3}, {With(avx512_matmul_iq3_xxs_2x1, 2), 2, 2}, {With(avx512_matmul_iq3_xxs_2x1, 1), 2, 1}},
+		"iq4_nl":          {{avx512_matmul_iq4_nl_2x4, 2, 4}, {avx512_matmul_iq4_nl_2x2, 2, 2}, {avx512_matmul_iq4_nl_2x1, 2, 1}},
+		"iq4_xs":          {{avx512_matmul_iq4_xs_2x4, 2, 4}, {avx512_matmul_iq4_xs_2x2, 2, 2}, {avx512_matmul_iq4_xs_2x1, 2, 1}},
+		"mlx_u2_128_bf16": {{With(avx512_matmul_mlx_u2_32_f16_2x4, 4, 1), 2, 4}, {With(avx512_matmul_mlx_u2_32_f16_2x2, 4, 1), 2, 2}, {With(avx512_matmul_mlx_u2_32_f16_2x1, 4, 1), 2, 1}},
+		"mlx_u2_128_f16":  {{With(avx512_matmul_mlx_u2_32_f16_2x4, 4, 0), 2, 4}, {With(avx512_matmul_mlx_u2_32_f16_2x2, 4, 0), 2, 2}, {With(avx512_matmul_mlx_u2_32_f16_2x1, 4, 0), 2, 1}},
+		"mlx_u2_32_bf16":  {{With(avx512_matmul_mlx_u2_32_f16_2x4, 1, 1), 2, 4}, {With(avx512_matmul_mlx_u2_32_f16_2x2, 1, 1), 2, 2}, {With(avx512_matmul_mlx_u2_32_f16_2x1, 1, 1), 2, 1}},
+		"mlx_u2_32_f16":   {{With(avx512_matmul_mlx_u2_32_f16_2x4, 1, 0), 2, 4}, {With(avx512_matmul_mlx_u2_32_f16_2x2, 1, 0), 2, 2}, {With(avx512_matmul_mlx_u2_32_f16_2x1, 1, 0), 2, 1}},
+		"mlx_u2_64_bf16":  {{With(avx512_matmul_mlx_u2_32_f16_2x4, 2, 1), 2, 4}, {With(avx512_matmul_mlx_u2_32_f16_2x2, 2, 1), 2, 2}, {With(avx512_matmul_mlx_u2_32_f16_2x1, 2, 1), 2, 1}},
+		"mlx_u2_64_f16":   {{With(avx512_matmul_mlx_u2_32_f16_2x4, 2, 0), 2, 4}, {With(avx512_matmul_mlx_u2_32_f16_2x2, 2, 0), 2, 2}, {With(avx512_matmul_mlx_u2_32_f16_2x1, 2, 0), 2, 1}},
+		"mlx_u3_128_bf16": {{With(avx512_matmul_mlx_u3_32_f16_2x4, 4, 1), 2, 4}, {With(avx512_matmul_mlx_u3_32_f16_2x2, 4, 1), 2, 2}, {With(avx512_matmul_mlx_u3_32_f16_2x1, 4, 1), 2, 1}},
+		"mlx_u3_128_f16":  {{With(avx512_matmul_mlx_u3_32_f16_2x4, 4, 0), 2, 4}, {With(avx512_matmul_mlx_u3_32_f16_2x2, 4, 0), 2, 2}, {With(avx512_matmul_mlx_u3_32_f16_2x1, 4, 0), 2, 1}},
+		"mlx_u3_32_bf16":  {{With(avx512_matmul_mlx_u3_32_f16_2x4, 1, 1), 2, 4}, {With(avx512_matmul_mlx_u3_32_f16_2x2, 1, 1), 2, 2}, {With(avx512_matmul_mlx_u3_32_f16_2x1, 1, 1), 2, 1}},
+		"mlx_u3_32_f16":   {{With(avx512_matmul_mlx_u3_32_f16_2x4, 1, 0), 2, 4}, {With(avx512_matmul_mlx_u3_32_f16_2x2, 1, 0), 2, 2}, {With(avx512_matmul_mlx_u3_32_f16_2x1, 1, 0), 2, 1}},
+		"mlx_u3_64_bf16":  {{With(avx512_matmul_mlx_u3_32_f16_2x4, 2, 1), 2, 4}, {With(avx512_matmul_mlx_u3_32_f16_2x2, 2, 1), 2, 2}, {With(avx512_matmul_mlx_u3_32_f16_2x1, 2, 1), 2, 1}},
+		"mlx_u3_64_f16":   {{With(avx512_matmul_mlx_u3_32_f16_2x4, 2, 0), 2, 4}, {With(avx512_matmul_mlx_u3_32_f16_2x2, 2, 0), 2, 2}, {With(avx512_matmul_mlx_u3_32_f16_2x1, 2, 0), 2, 1}},
+		"mlx_u4_128_bf16": {{With(avx512_matmul_mlx_u4_32_f16_2x4, 4, 1), 2, 4}, {With(avx512_matmul_mlx_u4_32_f16_2x2, 4, 1), 2, 2}, {With(avx512_matmul_mlx_u4_32_f16_2x1, 4, 1), 2, 1}},
+		"mlx_u4_128_f16":  {{With(avx512_matmul_mlx_u4_32_f16_2x4, 4, 0), 2, 4}, {With(avx512_matmul_mlx_u4_32_f16_2x2, 4, 0), 2, 2}, {With(avx512_matmul_mlx_u4_32_f16_2x1, 4, 0), 2, 1}},
+		"mlx_u4_32_bf16":  {{With(avx512_matmul_mlx_u4_32_f16_2x4, 1, 1), 2, 4}, {With(avx512_matmul_mlx_u4_32_f16_2x2, 1, 1), 2, 2}, {With(avx512_matmul_mlx_u4_32_f16_2x1, 1, 1), 2, 1}},
+		"mlx_u4_32_f16":   {{With(avx512_matmul_mlx_u4_32_f16_2x4, 1, 0), 2, 4}, {With(avx512_matmul_mlx_u4_32_f16_2x2, 1, 0), 2, 2}, {With(avx512_matmul_mlx_u4_32_f16_2x1, 1, 0), 2, 1}},
+		"mlx_u4_64_bf16":  {{With(avx512_matmul_mlx_u4_32_f16_2x4, 2, 1), 2, 4}, {With(avx512_matmul_mlx_u4_32_f16_2x2, 2, 1), 2, 2}, {With(avx512_matmul_mlx_u4_32_f16_2x1, 2, 1), 2, 1}},
+		"mlx_u4_64_f16":   {{With(avx512_matmul_mlx_u4_32_f16_2x4, 2, 0), 2, 4}, {With(avx512_matmul_mlx_u4_32_f16_2x2, 2, 0), 2, 2}, {With(avx512_matmul_mlx_u4_32_f16_2x1, 2, 0), 2, 1}},
+		"mlx_u5_128_bf16": {{With(avx512_matmul_mlx_u5_32_f16_2x4, 4, 1), 2, 4}, {With(avx512_matmul_mlx_u5_32_f16_2x2, 4, 1), 2, 2}, {With(avx512_matmul_mlx_u5_32_f16_2x1, 4, 1), 2, 1}},
+		"mlx_u5_128_f16":  {{With(avx512_matmul_mlx_u5_32_f16_2x4, 4, 0), 2, 4}, {With(avx512_matmul_mlx_u5_32_f16_2x2, 4, 0), 2, 2}, {With(avx512_matmul_mlx_u5_32_f16_2x1, 4, 0), 2, 1}},
+		"mlx_u5_32_bf16":  {{With(avx512_matmul_mlx_u5_32_f16_2x4, 1, 1), 2, 4}, {With(avx512_matmul_mlx_u5_32_f16_2x2, 1, 1), 2, 2}, {With(avx512_matmul_mlx_u5_32_f16_2x1, 1, 1), 2, 1}},
+		"mlx_u5_32_f16":   {{With(avx512_matmul_mlx_u5_32_f16_2x4, 1, 0), 2, 4}, {With(avx512_matmul_mlx_u5_32_f16_2x2, 1, 0), 2, 2}, {With(avx512_matmul_mlx_u5_32_f16_2x1, 1, 0), 2, 1}},
+		"mlx_u5_64_bf16":  {{With(avx512_matmul_mlx_u5_32_f16_2x4, 2, 1), 2, 4}, {With(avx512_matmul_mlx_u5_32_f16_2x2, 2, 1), 2, 2}, {With(avx512_matmul_mlx_u5_32_f16_2x1, 2, 1), 2, 1}},
+		"mlx_u5_64_f16":   {{With(avx512_matmul_mlx_u5_32_f16_2x4, 2, 0), 2, 4}, {With(avx512_matmul_mlx_u5_32_f16_2x2, 2, 0), 2, 2}, {With(avx512_matmul_mlx_u5_32_f16_2x1, 2, 0), 2, 1}},
+		"mlx_u6_128_bf16": {{With(avx512_matmul_mlx_u6_32_f16_2x4, 4, 1), 2, 4}, {With(avx512_matmul_mlx_u6_32_f16_2x2, 4, 1), 2, 2}, {With(avx512_matmul_mlx_u6_32_f16_2x1, 4, 1), 2, 1}},
+		"mlx_u6_128_f16":  {{With(avx512_matmul_mlx_u6_32_f16_2x4, 4, 0), 2, 4}, {With(avx512_matmul_mlx_u6_32_f16_2x2, 4, 0), 2, 2}, {With(avx512_matmul_mlx_u6_32_f16_2x1, 4, 0), 2, 1}},
+		"mlx_u6_32_bf16":  {{With(avx512_matmul_mlx_u6_32_f16_2x4, 1, 1), 2, 4}, {With(avx512_matmul_mlx_u6_32_f16_2x2, 1, 1), 2, 2}, {With(avx512_matmul_mlx_u6_32_f16_2x1, 1, 1), 2, 1}},
+		"mlx_u6_32_f16":   {{With(avx512_matmul_mlx_u6_32_f16_2x4, 1, 0), 2, 4}, {With(avx512_matmul_mlx_u6_32_f16_2x2, 1, 0), 2, 2}, {With(avx512_matmul_mlx_u6_32_f16_2x1, 1, 0), 2, 1}},
+		"mlx_u6_64_bf16":  {{With(avx512_matmul_mlx_u6_32_f16_2x4, 2, 1), 2, 4}, {With(avx512_matmul_mlx_u6_32_f16_2x2, 2, 1), 2, 2}, {With(avx512_matmul_mlx_u6_32_f16_2x1, 2, 1), 2, 1}},
+		"mlx_u6_64_f16":   {{With(avx512_matmul_mlx_u6_32_f16_2x4, 2, 0), 2, 4}, {With(avx512_matmul_mlx_u6_32_f16_2x2, 2, 0), 2, 2}, {With(avx512_matmul_mlx_u6_32_f16_2x1, 2, 0), 2, 1}},
+		"mlx_u8_128_bf16": {{With(avx512_matmul_mlx_u8_32_f16_2x4, 4, 1), 2, 4}, {With(avx512_matmul_mlx_u8_32_f16_2x2, 4, 1), 2, 2}, {With(avx512_matmul_mlx_u8_32_f16_2x1, 4, 1), 2, 1}},
+		"mlx_u8_128_f16":  {{With(avx512_matmul_mlx_u8_32_f16_2x4, 4, 0), 2, 4}, {With(avx512_matmul_mlx_u8_32_f16_2x2, 4, 0), 2, 2}, {With(avx512_matmul_mlx_u8_32_f16_2x1, 4, 0), 2, 1}},
+		"mlx_u8_32_bf16":  {{With(avx512_matmul_mlx_u8_32_f16_2x4, 1, 1), 2, 4}, {With(avx512_matmul_mlx_u8_32_f16_2x2, 1, 1), 2, 2}, {With(avx512_matmul_mlx_u8_32_f16_2x1, 1, 1), 2, 1}},
+		"mlx_u8_32_f16":   {{With(avx512_matmul_mlx_u8_32_f16_2x4, 1, 0), 2, 4}, {With(avx512_matmul_mlx_u8_32_f16_2x2, 1, 0), 2, 2}, {With(avx512_matmul_mlx_u8_32_f16_2x1, 1, 0), 2, 1}},
+		"mlx_u8_64_bf16":  {{With(avx512_matmul_mlx_u8_32_f16_2x4, 2, 1), 2, 4}, {With(avx512_matmul_mlx_u8_32_f16_2x2, 2, 1), 2, 2}, {With(avx512_matmul_mlx_u8_32_f16_2x1, 2, 1), 2, 1}},
+		"mlx_u8_64_f16":   {{With(avx512_matmul_mlx_u8_32_f16_2x4, 2, 0), 2, 4}, {With(avx512_matmul_mlx_u8_32_f16_2x2, 2, 0), 2, 2}, {With(avx512_matmul_mlx_u8_32_f16_2x1, 2, 0), 2, 1}},
+		"mxfp4":           {{avx512_matmul_mxfp4_2x4, 2, 4}, {avx512_matmul_mxfp4_2x2, 2, 2}, {avx512_matmul_mxfp4_2x1, 2, 1}},
+		"mxfp4_hf":        {{avx512_matmul_mxfp4_2x4, 2, 4}, {avx512_matmul_mxfp4_2x2, 2, 2}, {avx512_matmul_mxfp4_2x1, 2, 1}},
+		"nvfp4":           {{avx512_matmul_nvfp4_2x4, 2, 4}, {avx512_matmul_nvfp4_2x2, 2, 2}, {avx512_matmul_nvfp4_2x1, 2, 1}},
+		"nvfp4_hf":        {{avx512_matmul_nvfp4_2x4, 2, 4}, {avx512_matmul_nvfp4_2x2, 2, 2}, {avx512_matmul_nvfp4_2x1, 2, 1}},
+		"q1_0":            {{avx512_matmul_q1_0_2x4, 2, 4}, {avx512_matmul_q1_0_2x2, 2, 2}, {avx512_matmul_q1_0_2x1, 2, 1}},
+		"q2_k":            {{avx512_matmul_q2_k_2x4, 2, 4}, {avx512_matmul_q2_k_2x2, 2, 2}, {avx512_matmul_q2_k_2x1, 2, 1}},
+		"q3_k":            {{avx512_matmul_q3_k_2x4, 2, 4}, {avx512_matmul_q3_k_2x2, 2, 2}, {avx512_matmul_q3_k_2x1, 2, 1}},
+		"q4_0":            {{avx512_matmul_q4_0_2x4, 2, 4}, {avx512_matmul_q4_0_2x2, 2, 2}, {avx512_matmul_q4_0_2x1, 2, 1}},
+		"q4_1":            {{avx512_matmul_q4_1_2x4, 2, 4}, {avx512_matmul_q4_1_2x2, 2, 2}, {avx512_matmul_q4_1_2x1, 2, 1}},
+		"q4_k":            {{avx512_matmul_q4_k_2x4, 2, 4}, {avx512_matmul_q4_k_2x2, 2, 2}, {avx512_matmul_q4_k_2x1, 2, 1}},
+		"q5_0":            {{avx512_matmul_q5_0_2x4, 2, 4}, {avx512_matmul_q5_0_2x2, 2, 2}, {avx512_matmul_q5_0_2x1, 2, 1}},
+		"q5_1":            {{avx512_matmul_q5_1_2x4, 2, 4}, {avx512_matmul_q5_1_2x2, 2, 2}, {avx512_matmul_q5_1_2x1, 2, 1}},
+		"q5_k":            {{avx512_matmul_q5_k_2x4, 2, 4}, {avx512_matmul_q5_k_2x2, 2, 2}, {avx512_matmul_q5_k_2x1, 2, 1}},
+		"q6_k":            {{avx512_matmul_q6_k_2x4, 2, 4}, {avx512_matmul_q6_k_2x2, 2, 2}, {avx512_matmul_q6_k_2x1, 2, 1}},
+		"q8_0":            {{avx512_matmul_q8_0_2x4, 2, 4}, {avx512_matmul_q8_0_2x2, 2, 2}, {avx512_matmul_q8_0_2x1, 2, 1}},
+		"tq1_0":           {{With(avx512_matmul_tq1_0_2x4, 8), 2, 32}, {With(avx512_matmul_tq1_0_2x4, 4), 2, 16}, {With(avx512_matmul_tq1_0_2x4, 2), 2, 8}, {With(avx512_matmul_tq1_0_2x4, 1), 2, 4}, {With(avx512_matmul_tq1_0_2x1, 3), 2, 3}, {With(avx512_matmul_tq1_0_2x1, 2), 2, 2}, {With(avx512_matmul_tq1_0_2x1, 1), 2, 1}},
+		"tq2_0":           {{avx512_matmul_tq2_0_2x4, 2, 4}, {avx512_matmul_tq2_0_2x2, 2, 2}, {avx512_matmul_tq2_0_2x1, 2, 1}},
 	},
 	Name: "avx512",
 }
@@ -503,6 +565,183 @@ func avx512_matmul_f32_4x2(args *lane.Args)
 func avx512_matmul_f32_4x1(args *lane.Args)
 
 //go:noescape
+func avx512_matmul_fp8_32_f32_2x4(args *lane.Args)
+
+//go:noescape
+func avx512_matmul_fp8_32_f32_2x2(args *lane.Args)
+
+//go:noescape
+func avx512_matmul_fp8_32_f32_2x1(args *lane.Args)
+
+//go:noescape
+func avx512_matmul_fp8_32_e8m0_2x4(args *lane.Args)
+
+//go:noescape
+func avx512_matmul_fp8_32_e8m0_2x2(args *lane.Args)
+
+//go:noescape
+func avx512_matmul_fp8_32_e8m0_2x1(args *lane.Args)
+
+//go:noescape
+func avx512_matmul_iq1_m_2x4(args *lane.Args)
+
+//go:noescape
+func avx512_matmul_iq1_m_2x1(args *lane.Args)
+
+//go:noescape
+func avx512_matmul_iq1_s_2x4(args *lane.Args)
+
+//go:noescape
+func avx512_matmul_iq1_s_2x1(args *lane.Args)
+
+//go:noescape
+func avx512_matmul_iq2_s_2x4(args *lane.Args)
+
+//go:noescape
+func avx512_matmul_iq2_s_2x1(args *lane.Args)
+
+//go:noescape
+func avx512_matmul_iq2_xs_2x4(args *lane.Args)
+
+//go:noescape
+func avx512_matmul_iq2_xs_2x1(args *lane.Args)
+
+//go:noescape
+func avx512_matmul_iq2_xxs_2x4(args *lane.Args)
+
+//go:noescape
+func avx512_matmul_iq2_xxs_2x1(args *lane.Args)
+
+//go:noescape
+func avx512_matmul_iq3_s_2x4(args *lane.Args)
+
+//go:noescape
+func avx512_matmul_iq3_s_2x1(args *lane.Args)
+
+//go:noescape
+func avx512_matmul_iq3_xxs_2x4(args *lane.Args)
+
+//go:noescape
+func avx512_matmul_iq3_xxs_2x1(args *lane.Args)
+
+//go:noescape
+func avx512_matmul_iq4_nl_2x4(args *lane.Args)
+
+//go:noescape
+func avx512_matmul_iq4_nl_2x2(args *lane.Args)
+
+//go:noescape
+func avx512_matmul_iq4_nl_2x1(args *lane.Args)
+
+//go:noescape
+func avx512_matmul_iq4_xs_2x4(args *lane.Args)
+
+//go:noescape
+func avx512_matmul_iq4_xs_2x2(args *lane.Args)
+
+//go:noescape
+func avx512_matmul_iq4_xs_2x1(args *lane.Args)
+
+//go:noescape
+func avx512_matmul_mlx_u2_32_f16_2x4(args *lane.Args)
+
+//go:noescape
+func avx512_matmul_mlx_u2_32_f16_2x2(args *lane.Args)
+
+//go:noescape
+func avx512_matmul_mlx_u2_32_f16_2x1(args *lane.Args)
+
+//go:noescape
+func avx512_matmul_mlx_u3_32_f16_2x4(args *lane.Args)
+
+//go:noescape
+func avx512_matmul_mlx_u3_32_f16_2x2(args *lane.Args)
+
+//go:noescape
+func avx512_matmul_mlx_u3_32_f16_2x1(args *lane.Args)
+
+//go:noescape
+func avx512_matmul_mlx_u4_32_f16_2x4(args *lane.Args)
+
+//go:noescape
+func avx512_matmul_mlx_u4_32_f16_2x2(args *lane.Args)
+
+//go:noescape
+func avx512_matmul_mlx_u4_32_f16_2x1(args *lane.Args)
+
+//go:noescape
+func avx512_matmul_mlx_u5_32_f16_2x4(args *lane.Args)
+
+//go:noescape
+func avx512_matmul_mlx_u5_32_f16_2x2(args *lane.Args)
+
+//go:noescape
+func avx512_matmul_mlx_u5_32_f16_2x1(args *lane.Args)
+
+//go:noescape
+func avx512_matmul_mlx_u6_32_f16_2x4(args *lane.Args)
+
+//go:noescape
+func avx512_matmul_mlx_u6_32_f16_2x2(args *lane.Args)
+
+//go:noescape
+func avx512_matmul_mlx_u6_32_f16_2x1(args *lane.Args)
+
+//go:noescape
+func avx512_matmul_mlx_u8_32_f16_2x4(args *lane.Args)
+
+//go:noescape
+func avx512_matmul_mlx_u8_32_f16_2x2(args *lane.Args)
+
+//go:noescape
+func avx512_matmul_mlx_u8_32_f16_2x1(args *lane.Args)
+
+//go:noescape
+func avx512_matmul_mxfp4_2x4(args *lane.Args)
+
+//go:noescape
+func avx512_matmul_mxfp4_2x2(args *lane.Args)
+
+//go:noescape
+func avx512_matmul_mxfp4_2x1(args *lane.Args)
+
+//go:noescape
+func avx512_matmul_nvfp4_2x4(args *lane.Args)
+
+//go:noescape
+func avx512_matmul_nvfp4_2x2(args *lane.Args)
+
+//go:noescape
+func avx512_matmul_nvfp4_2x1(args *lane.Args)
+
+//go:noescape
+func avx512_matmul_q1_0_2x4(args *lane.Args)
+
+//go:noescape
+func avx512_matmul_q1_0_2x2(args *lane.Args)
+
+//go:noescape
+func avx512_matmul_q1_0_2x1(args *lane.Args)
+
+//go:noescape
+func avx512_matmul_q2_k_2x4(args *lane.Args)
+
+//go:noescape
+func avx512_matmul_q2_k_2x2(args *lane.Args)
+
+//go:noescape
+func avx512_matmul_q2_k_2x1(args *lane.Args)
+
+//go:noescape
+func avx512_matmul_q3_k_2x4(args *lane.Args)
+
+//go:noescape
+func avx512_matmul_q3_k_2x2(args *lane.Args)
+
+//go:noescape
+func avx512_matmul_q3_k_2x1(args *lane.Args)
+
+//go:noescape
 func avx512_matmul_q4_0_2x4(args *lane.Args)
 
 //go:noescape
@@ -510,6 +749,15 @@ func avx512_matmul_q4_0_2x2(args *lane.Args)
 
 //go:noescape
 func avx512_matmul_q4_0_2x1(args *lane.Args)
+
+//go:noescape
+func avx512_matmul_q4_1_2x4(args *lane.Args)
+
+//go:noescape
+func avx512_matmul_q4_1_2x2(args *lane.Args)
+
+//go:noescape
+func avx512_matmul_q4_1_2x1(args *lane.Args)
 
 //go:noescape
 func avx512_matmul_q4_k_2x4(args *lane.Args)
@@ -528,6 +776,15 @@ func avx512_matmul_q5_0_2x2(args *lane.Args)
 
 //go:noescape
 func avx512_matmul_q5_0_2x1(args *lane.Args)
+
+//go:noescape
+func avx512_matmul_q5_1_2x4(args *lane.Args)
+
+//go:noescape
+func avx512_matmul_q5_1_2x2(args *lane.Args)
+
+//go:noescape
+func avx512_matmul_q5_1_2x1(args *lane.Args)
 
 //go:noescape
 func avx512_matmul_q5_k_2x4(args *lane.Args)
@@ -555,6 +812,21 @@ func avx512_matmul_q8_0_2x2(args *lane.Args)
 
 //go:noescape
 func avx512_matmul_q8_0_2x1(args *lane.Args)
+
+//go:noescape
+func avx512_matmul_tq1_0_2x4(args *lane.Args)
+
+//go:noescape
+func avx512_matmul_tq1_0_2x1(args *lane.Args)
+
+//go:noescape
+func avx512_matmul_tq2_0_2x4(args *lane.Args)
+
+//go:noescape
+func avx512_matmul_tq2_0_2x2(args *lane.Args)
+
+//go:noescape
+func avx512_matmul_tq2_0_2x1(args *lane.Args)
 
 // Avx2 holds the avx2 kernels.
 var Avx2 = &Set{
@@ -672,15 +944,77 @@ var Avx2 = &Set{
 		"quantize_32":       avx2_quantize_32,
 	},
 	Matmuls: map[string][]Tile{
-		"bf16": {{avx2_matmul_bf16_1x6, 1, 6}, {avx2_matmul_bf16_1x4, 1, 4}, {avx2_matmul_bf16_2x2, 2, 2}, {avx2_matmul_bf16_4x1, 4, 1}},
-		"f16":  {{avx2_matmul_f16_1x6, 1, 6}, {avx2_matmul_f16_1x4, 1, 4}, {avx2_matmul_f16_2x2, 2, 2}, {avx2_matmul_f16_4x1, 4, 1}},
-		"f32":  {{avx2_matmul_f32_1x6, 1, 6}, {avx2_matmul_f32_1x4, 1, 4}, {avx2_matmul_f32_2x2, 2, 2}, {avx2_matmul_f32_4x1, 4, 1}},
-		"q4_0": {{avx2_matmul_q4_0_1x4, 1, 4}, {avx2_matmul_q4_0_2x2, 2, 2}, {avx2_matmul_q4_0_2x1, 2, 1}},
-		"q4_k": {{avx2_matmul_q4_k_1x4, 1, 4}, {avx2_matmul_q4_k_2x2, 2, 2}, {avx2_matmul_q4_k_2x1, 2, 1}},
-		"q5_0": {{avx2_matmul_q5_0_1x4, 1, 4}, {avx2_matmul_q5_0_2x2, 2, 2}, {avx2_matmul_q5_0_2x1, 2, 1}},
-		"q5_k": {{avx2_matmul_q5_k_1x4, 1, 4}, {avx2_matmul_q5_k_2x2, 2, 2}, {avx2_matmul_q5_k_2x1, 2, 1}},
-		"q6_k": {{avx2_matmul_q6_k_1x4, 1, 4}, {avx2_matmul_q6_k_2x2, 2, 2}, {avx2_matmul_q6_k_2x1, 2, 1}},
-		"q8_0": {{avx2_matmul_q8_0_1x4, 1, 4}, {avx2_matmul_q8_0_2x2, 2, 2}, {avx2_matmul_q8_0_2x1, 2, 1}},
+		"bf16":            {{avx2_matmul_bf16_1x6, 1, 6}, {avx2_matmul_bf16_1x4, 1, 4}, {avx2_matmul_bf16_2x2, 2, 2}, {avx2_matmul_bf16_4x1, 4, 1}},
+		"f16":             {{avx2_matmul_f16_1x6, 1, 6}, {avx2_matmul_f16_1x4, 1, 4}, {avx2_matmul_f16_2x2, 2, 2}, {avx2_matmul_f16_4x1, 4, 1}},
+		"f32":             {{avx2_matmul_f32_1x6, 1, 6}, {avx2_matmul_f32_1x4, 1, 4}, {avx2_matmul_f32_2x2, 2, 2}, {avx2_matmul_f32_4x1, 4, 1}},
+		"fp8_128_e8m0":    {{With(avx2_matmul_fp8_32_e8m0_1x4, 4), 1, 4}, {With(avx2_matmul_fp8_32_e8m0_2x2, 4), 2, 2}, {With(avx2_matmul_fp8_32_e8m0_2x1, 4), 2, 1}},
+		"fp8_128_f32":     {{With(avx2_matmul_fp8_32_f32_1x4, 4), 1, 4}, {With(avx2_matmul_fp8_32_f32_2x2, 4), 2, 2}, {With(avx2_matmul_fp8_32_f32_2x1, 4), 2, 1}},
+		"fp8_32_e8m0":     {{With(avx2_matmul_fp8_32_e8m0_1x4, 1), 1, 4}, {With(avx2_matmul_fp8_32_e8m0_2x2, 1), 2, 2}, {With(avx2_matmul_fp8_32_e8m0_2x1, 1), 2, 1}},
+		"fp8_32_f32":      {{With(avx2_matmul_fp8_32_f32_1x4, 1), 1, 4}, {With(avx2_matmul_fp8_32_f32_2x2, 1), 2, 2}, {With(avx2_matmul_fp8_32_f32_2x1, 1), 2, 1}},
+		"fp8_64_e8m0":     {{With(avx2_matmul_fp8_32_e8m0_1x4, 2), 1, 4}, {With(avx2_matmul_fp8_32_e8m0_2x2, 2), 2, 2}, {With(avx2_matmul_fp8_32_e8m0_2x1, 2), 2, 1}},
+		"fp8_64_f32":      {{With(avx2_matmul_fp8_32_f32_1x4, 2), 1, 4}, {With(avx2_matmul_fp8_32_f32_2x2, 2), 2, 2}, {With(avx2_matmul_fp8_32_f32_2x1, 2), 2, 1}},
+		"iq1_m":           {{With(avx2_matmul_iq1_m_1x4, 8), 1, 32}, {With(avx2_matmul_iq1_m_1x4, 4), 1, 16}, {With(avx2_matmul_iq1_m_1x4, 2), 1, 8}, {With(avx2_matmul_iq1_m_1x4, 1), 1, 4}, {With(avx2_matmul_iq1_m_1x1, 3), 1, 3}, {With(avx2_matmul_iq1_m_1x1, 2), 1, 2}, {With(avx2_matmul_iq1_m_1x1, 1), 1, 1}},
+		"iq1_s":           {{With(avx2_matmul_iq1_s_1x4, 8), 1, 32}, {With(avx2_matmul_iq1_s_1x4, 4), 1, 16}, {With(avx2_matmul_iq1_s_1x4, 2), 1, 8}, {With(avx2_matmul_iq1_s_1x4, 1), 1, 4}, {With(avx2_matmul_iq1_s_1x1, 3), 1, 3}, {With(avx2_matmul_iq1_s_1x1, 2), 1, 2}, {With(avx2_matmul_iq1_s_1x1, 1), 1, 1}},
+		"iq2_s":           {{With(avx2_matmul_iq2_s_1x4, 8), 1, 32}, {With(avx2_matmul_iq2_s_1x4, 4), 1, 16}, {With(avx2_matmul_iq2_s_1x4, 2), 1, 8}, {With(avx2_matmul_iq2_s_1x4, 1), 1, 4}, {With(avx2_matmul_iq2_s_1x1, 3), 1, 3}, {With(avx2_matmul_iq2_s_1x1, 2), 1, 2}, {With(avx2_matmul_iq2_s_1x1, 1), 1, 1}},
+		"iq2_xs":          {{With(avx2_matmul_iq2_xs_1x4, 8), 1, 32}, {With(avx2_matmul_iq2_xs_1x4, 4), 1, 16}, {With(avx2_matmul_iq2_xs_1x4, 2), 1, 8}, {With(avx2_matmul_iq2_xs_1x4, 1), 1, 4}, {With(avx2_matmul_iq2_xs_1x1, 3), 1, 3}, {With(avx2_matmul_iq2_xs_1x1, 2), 1, 2}, {With(avx2_matmul_iq2_xs_1x1, 1), 1, 1}},
+		"iq2_xxs":         {{With(avx2_matmul_iq2_xxs_1x4, 8), 1, 32}, {With(avx2_matmul_iq2_xxs_1x4, 4), 1, 16}, {With(avx2_matmul_iq2_xxs_1x4, 2), 1, 8}, {With(avx2_matmul_iq2_xxs_1x4, 1), 1, 4}, {With(avx2_matmul_iq2_xxs_1x1, 3), 1, 3}, {With(avx2_matmul_iq2_xxs_1x1, 2), 1, 2}, {With(avx2_matmul_iq2_xxs_1x1, 1), 1, 1}},
+		"iq3_s":           {{With(avx2_matmul_iq3_s_1x4, 8), 1, 32}, {With(avx2_matmul_iq3_s_1x4, 4), 1, 16}, {With(avx2_matmul_iq3_s_1x4, 2), 1, 8}, {With(avx2_matmul_iq3_s_1x4, 1), 1, 4}, {With(avx2_matmul_iq3_s_1x1, 3), 1, 3}, {With(avx2_matmul_iq3_s_1x1, 2), 1, 2}, {With(avx2_matmul_iq3_s_1x1, 1), 1, 1}},
+		"iq3_xxs":         {{With(avx2_matmul_iq3_xxs_1x4, 8), 1, 32}, {With(avx2_matmul_iq3_xxs_1x4, 4), 1, 16}, {With(avx2_matmul_iq3_xxs_1x4, 2), 1, 8}, {With(avx2_matmul_iq3_xxs_1x4, 1), 1, 4}, {With(avx2_matmul_iq3_xxs_1x1, 3), 1, 3}, {With(avx2_matmul_iq3_xxs_1x1, 2), 1, 2}, {With(avx2_matmul_iq3_xxs_1x1, 1), 1, 1}},
+		"iq4_nl":          {{avx2_matmul_iq4_nl_1x4, 1, 4}, {avx2_matmul_iq4_nl_2x2, 2, 2}, {avx2_matmul_iq4_nl_2x1, 2, 1}},
+		"iq4_xs":          {{avx2_matmul_iq4_xs_1x4, 1, 4}, {avx2_matmul_iq4_xs_2x2, 2, 2}, {avx2_matmul_iq4_xs_2x1, 2, 1}},
+		"mlx_u2_128_bf16": {{With(avx2_matmul_mlx_u2_32_f16_1x4, 4, 1), 1, 4}, {With(avx2_matmul_mlx_u2_32_f16_2x2, 4, 1), 2, 2}, {With(avx2_matmul_mlx_u2_32_f16_2x1, 4, 1), 2, 1}},
+		"mlx_u2_128_f16":  {{With(avx2_matmul_mlx_u2_32_f16_1x4, 4, 0), 1, 4}, {With(avx2_matmul_mlx_u2_32_f16_2x2, 4, 0), 2, 2}, {With(avx2_matmul_mlx_u2_32_f16_2x1, 4, 0), 2, 1}},
+		"mlx_u2_32_bf16":  {{With(avx2_matmul_mlx_u2_32_f16_1x4, 1, 1), 1, 4}, {With(avx2_matmul_mlx_u2_32_f16_2x2, 1, 1), 2, 2}, {With(avx2_matmul_mlx_u2_32_f16_2x1, 1, 1), 2, 1}},
+		"mlx_u2_32_f16":   {{With(avx2_matmul_mlx_u2_32_f16_1x4, 1, 0), 1, 4}, {With(avx2_matmul_mlx_u2_32_f16_2x2, 1, 0), 2, 2}, {With(avx2_matmul_mlx_u2_32_f16_2x1, 1, 0), 2, 1}},
+		"mlx_u2_64_bf16":  {{With(avx2_matmul_mlx_u2_32_f16_1x4, 2, 1), 1, 4}, {With(avx2_matmul_mlx_u2_32_f16_2x2, 2, 1), 2, 2}, {With(avx2_matmul_mlx_u2_32_f16_2x1, 2, 1), 2, 1}},
+		"mlx_u2_64_f16":   {{With(avx2_matmul_mlx_u2_32_f16_1x4, 2, 0), 1, 4}, {With(avx2_matmul_mlx_u2_32_f16_2x2, 2, 0), 2, 2}, {With(avx2_matmul_mlx_u2_32_f16_2x1, 2, 0), 2, 1}},
+		"mlx_u3_128_bf16": {{With(avx2_matmul_mlx_u3_32_f16_1x4, 4, 1), 1, 4}, {With(avx2_matmul_mlx_u3_32_f16_2x2, 4, 1), 2, 2}, {With(avx2_matmul_mlx_u3_32_f16_2x1, 4, 1), 2, 1}},
+		"mlx_u3_128_f16":  {{With(avx2_matmul_mlx_u3_32_f16_1x4, 4, 0), 1, 4}, {With(avx2_matmul_mlx_u3_32_f16_2x2, 4, 0), 2, 2}, {With(avx2_matmul_mlx_u3_32_f16_2x1, 4, 0), 2, 1}},
+		"mlx_u3_32_bf16":  {{With(avx2_matmul_mlx_u3_32_f16_1x4, 1, 1), 1, 4}, {With(avx2_matmul_mlx_u3_32_f16_2x2, 1, 1), 2, 2}, {With(avx2_matmul_mlx_u3_32_f16_2x1, 1, 1), 2, 1}},
+		"mlx_u3_32_f16":   {{With(avx2_matmul_mlx_u3_32_f16_1x4, 1, 0), 1, 4}, {With(avx2_matmul_mlx_u3_32_f16_2x2, 1, 0), 2, 2}, {With(avx2_matmul_mlx_u3_32_f16_2x1, 1, 0), 2, 1}},
+		"mlx_u3_64_bf16":  {{With(avx2_matmul_mlx_u3_32_f16_1x4, 2, 1), 1, 4}, {With(avx2_matmul_mlx_u3_32_f16_2x2, 2, 1), 2, 2}, {With(avx2_matmul_mlx_u3_32_f16_2x1, 2, 1), 2, 1}},
+		"mlx_u3_64_f16":   {{With(avx2_matmul_mlx_u3_32_f16_1x4, 2, 0), 1, 4}, {With(avx2_matmul_mlx_u3_32_f16_2x2, 2, 0), 2, 2}, {With(avx2_matmul_mlx_u3_32_f16_2x1, 2, 0), 2, 1}},
+		"mlx_u4_128_bf16": {{With(avx2_matmul_mlx_u4_32_f16_1x4, 4, 1), 1, 4}, {With(avx2_matmul_mlx_u4_32_f16_2x2, 4, 1), 2, 2}, {With(avx2_matmul_mlx_u4_32_f16_2x1, 4, 1), 2, 1}},
+		"mlx_u4_128_f16":  {{With(avx2_matmul_mlx_u4_32_f16_1x4, 4, 0), 1, 4}, {With(avx2_matmul_mlx_u4_32_f16_2x2, 4, 0), 2, 2}, {With(avx2_matmul_mlx_u4_32_f16_2x1, 4, 0), 2, 1}},
+		"mlx_u4_32_bf16":  {{With(avx2_matmul_mlx_u4_32_f16_1x4, 1, 1), 1, 4}, {With(avx2_matmul_mlx_u4_32_f16_2x2, 1, 1), 2, 2}, {With(avx2_matmul_mlx_u4_32_f16_2x1, 1, 1), 2, 1}},
+		"mlx_u4_32_f16":   {{With(avx2_matmul_mlx_u4_32_f16_1x4, 1, 0), 1, 4}, {With(avx2_matmul_mlx_u4_32_f16_2x2, 1, 0), 2, 2}, {With(avx2_matmul_mlx_u4_32_f16_2x1, 1, 0), 2, 1}},
+		"mlx_u4_64_bf16":  {{With(avx2_matmul_mlx_u4_32_f16_1x4, 2, 1), 1, 4}, {With(avx2_matmul_mlx_u4_32_f16_2x2, 2, 1), 2, 2}, {With(avx2_matmul_mlx_u4_32_f16_2x1, 2, 1), 2, 1}},
+		"mlx_u4_64_f16":   {{With(avx2_matmul_mlx_u4_32_f16_1x4, 2, 0), 1, 4}, {With(avx2_matmul_mlx_u4_32_f16_2x2, 2, 0), 2, 2}, {With(avx2_matmul_mlx_u4_32_f16_2x1, 2, 0), 2, 1}},
+		"mlx_u5_128_bf16": {{With(avx2_matmul_mlx_u5_32_f16_1x4, 4, 1), 1, 4}, {With(avx2_matmul_mlx_u5_32_f16_2x2, 4, 1), 2, 2}, {With(avx2_matmul_mlx_u5_32_f16_2x1, 4, 1), 2, 1}},
+		"mlx_u5_128_f16":  {{With(avx2_matmul_mlx_u5_32_f16_1x4, 4, 0), 1, 4}, {With(avx2_matmul_mlx_u5_32_f16_2x2, 4, 0), 2, 2}, {With(avx2_matmul_mlx_u5_32_f16_2x1, 4, 0), 2, 1}},
+		"mlx_u5_32_bf16":  {{With(avx2_matmul_mlx_u5_32_f16_1x4, 1, 1), 1, 4}, {With(avx2_matmul_mlx_u5_32_f16_2x2, 1, 1), 2, 2}, {With(avx2_matmul_mlx_u5_32_f16_2x1, 1, 1), 2, 1}},
+		"mlx_u5_32_f16":   {{With(avx2_matmul_mlx_u5_32_f16_1x4, 1, 0), 1, 4}, {With(avx2_matmul_mlx_u5_32_f16_2x2, 1, 0), 2, 2}, {With(avx2_matmul_mlx_u5_32_f16_2x1, 1, 0), 2, 1}},
+		"mlx_u5_64_bf16":  {{With(avx2_matmul_mlx_u5_32_f16_1x4, 2, 1), 1, 4}, {With(avx2_matmul_mlx_u5_32_f16_2x2, 2, 1), 2, 2}, {With(avx2_matmul_mlx_u5_32_f16_2x1, 2, 1), 2, 1}},
+		"mlx_u5_64_f16":   {{With(avx2_matmul_mlx_u5_32_f16_1x4, 2, 0), 1, 4}, {With(avx2_matmul_mlx_u5_32_f16_2x2, 2, 0), 2, 2}, {With(avx2_matmul_mlx_u5_32_f16_2x1, 2, 0), 2, 1}},
+		"mlx_u6_128_bf16": {{With(avx2_matmul_mlx_u6_32_f16_1x4, 4, 1), 1, 4}, {With(avx2_matmul_mlx_u6_32_f16_2x2, 4, 1), 2, 2}, {With(avx2_matmul_mlx_u6_32_f16_2x1, 4, 1), 2, 1}},
+		"mlx_u6_128_f16":  {{With(avx2_matmul_mlx_u6_32_f16_1x4, 4, 0), 1, 4}, {With(avx2_matmul_mlx_u6_32_f16_2x2, 4, 0), 2, 2}, {With(avx2_matmul_mlx_u6_32_f16_2x1, 4, 0), 2, 1}},
+		"mlx_u6_32_bf16":  {{With(avx2_matmul_mlx_u6_32_f16_1x4, 1, 1), 1, 4}, {With(avx2_matmul_mlx_u6_32_f16_2x2, 1, 1), 2, 2}, {With(avx2_matmul_mlx_u6_32_f16_2x1, 1, 1), 2, 1}},
+		"mlx_u6_32_f16":   {{With(avx2_matmul_mlx_u6_32_f16_1x4, 1, 0), 1, 4}, {With(avx2_matmul_mlx_u6_32_f16_2x2, 1, 0), 2, 2}, {With(avx2_matmul_mlx_u6_32_f16_2x1, 1, 0), 2, 1}},
+		"mlx_u6_64_bf16":  {{With(avx2_matmul_mlx_u6_32_f16_1x4, 2, 1), 1, 4}, {With(avx2_matmul_mlx_u6_32_f16_2x2, 2, 1), 2, 2}, {With(avx2_matmul_mlx_u6_32_f16_2x1, 2, 1), 2, 1}},
+		"mlx_u6_64_f16":   {{With(avx2_matmul_mlx_u6_32_f16_1x4, 2, 0), 1, 4}, {With(avx2_matmul_mlx_u6_32_f16_2x2, 2, 0), 2, 2}, {With(avx2_matmul_mlx_u6_32_f16_2x1, 2, 0), 2, 1}},
+		"mlx_u8_128_bf16": {{With(avx2_matmul_mlx_u8_32_f16_1x4, 4, 1), 1, 4}, {With(avx2_matmul_mlx_u8_32_f16_2x2, 4, 1), 2, 2}, {With(avx2_matmul_mlx_u8_32_f16_2x1, 4, 1), 2, 1}},
+		"mlx_u8_128_f16":  {{With(avx2_matmul_mlx_u8_32_f16_1x4, 4, 0), 1, 4}, {With(avx2_matmul_mlx_u8_32_f16_2x2, 4, 0), 2, 2}, {With(avx2_matmul_mlx_u8_32_f16_2x1, 4, 0), 2, 1}},
+		"mlx_u8_32_bf16":  {{With(avx2_matmul_mlx_u8_32_f16_1x4, 1, 1), 1, 4}, {With(avx2_matmul_mlx_u8_32_f16_2x2, 1, 1), 2, 2}, {With(avx2_matmul_mlx_u8_32_f16_2x1, 1, 1), 2, 1}},
+		"mlx_u8_32_f16":   {{With(avx2_matmul_mlx_u8_32_f16_1x4, 1, 0), 1, 4}, {With(avx2_matmul_mlx_u8_32_f16_2x2, 1, 0), 2, 2}, {With(avx2_matmul_mlx_u8_32_f16_2x1, 1, 0), 2, 1}},
+		"mlx_u8_64_bf16":  {{With(avx2_matmul_mlx_u8_32_f16_1x4, 2, 1), 1, 4}, {With(avx2_matmul_mlx_u8_32_f16_2x2, 2, 1), 2, 2}, {With(avx2_matmul_mlx_u8_32_f16_2x1, 2, 1), 2, 1}},
+		"mlx_u8_64_f16":   {{With(avx2_matmul_mlx_u8_32_f16_1x4, 2, 0), 1, 4}, {With(avx2_matmul_mlx_u8_32_f16_2x2, 2, 0), 2, 2}, {With(avx2_matmul_mlx_u8_32_f16_2x1, 2, 0), 2, 1}},
+		"mxfp4":           {{avx2_matmul_mxfp4_1x4, 1, 4}, {avx2_matmul_mxfp4_2x2, 2, 2}, {avx2_matmul_mxfp4_2x1, 2, 1}},
+		"mxfp4_hf":        {{avx2_matmul_mxfp4_1x4, 1, 4}, {avx2_matmul_mxfp4_2x2, 2, 2}, {avx2_matmul_mxfp4_2x1, 2, 1}},
+		"nvfp4":           {{avx2_matmul_nvfp4_1x4, 1, 4}, {avx2_matmul_nvfp4_2x2, 2, 2}, {avx2_matmul_nvfp4_2x1, 2, 1}},
+		"nvfp4_hf":        {{avx2_matmul_nvfp4_1x4, 1, 4}, {avx2_matmul_nvfp4_2x2, 2, 2}, {avx2_matmul_nvfp4_2x1, 2, 1}},
+		"q1_0":            {{avx2_matmul_q1_0_1x4, 1, 4}, {avx2_matmul_q1_0_2x2, 2, 2}, {avx2_matmul_q1_0_2x1, 2, 1}},
+		"q2_k":            {{avx2_matmul_q2_k_1x4, 1, 4}, {avx2_matmul_q2_k_2x2, 2, 2}, {avx2_matmul_q2_k_2x1, 2, 1}},
+		"q3_k":            {{avx2_matmul_q3_k_1x4, 1, 4}, {avx2_matmul_q3_k_2x2, 2, 2}, {avx2_matmul_q3_k_2x1, 2, 1}},
+		"q4_0":            {{avx2_matmul_q4_0_1x4, 1, 4}, {avx2_matmul_q4_0_2x2, 2, 2}, {avx2_matmul_q4_0_2x1, 2, 1}},
+		"q4_1":            {{avx2_matmul_q4_1_1x4, 1, 4}, {avx2_matmul_q4_1_2x2, 2, 2}, {avx2_matmul_q4_1_2x1, 2, 1}},
+		"q4_k":            {{avx2_matmul_q4_k_1x4, 1, 4}, {avx2_matmul_q4_k_2x2, 2, 2}, {avx2_matmul_q4_k_2x1, 2, 1}},
+		"q5_0":            {{avx2_matmul_q5_0_1x4, 1, 4}, {avx2_matmul_q5_0_2x2, 2, 2}, {avx2_matmul_q5_0_2x1, 2, 1}},
+		"q5_1":            {{avx2_matmul_q5_1_1x4, 1, 4}, {avx2_matmul_q5_1_2x2, 2, 2}, {avx2_matmul_q5_1_2x1, 2, 1}},
+		"q5_k":            {{avx2_matmul_q5_k_1x4, 1, 4}, {avx2_matmul_q5_k_2x2, 2, 2}, {avx2_matmul_q5_k_2x1, 2, 1}},
+		"q6_k":            {{avx2_matmul_q6_k_1x4, 1, 4}, {avx2_matmul_q6_k_2x2, 2, 2}, {avx2_matmul_q6_k_2x1, 2, 1}},
+		"q8_0":            {{avx2_matmul_q8_0_1x4, 1, 4}, {avx2_matmul_q8_0_2x2, 2, 2}, {avx2_matmul_q8_0_2x1, 2, 1}},
+		"tq1_0":           {{With(avx2_matmul_tq1_0_1x4, 8), 1, 32}, {With(avx2_matmul_tq1_0_1x4, 4), 1, 16}, {With(avx2_matmul_tq1_0_1x4, 2), 1, 8}, {With(avx2_matmul_tq1_0_1x4, 1), 1, 4}, {With(avx2_matmul_tq1_0_1x1, 3), 1, 3}, {With(avx2_matmul_tq1_0_1x1, 2), 1, 2}, {With(avx2_matmul_tq1_0_1x1, 1), 1, 1}},
+		"tq2_0":           {{avx2_matmul_tq2_0_1x4, 1, 4}, {avx2_matmul_tq2_0_2x2, 2, 2}, {avx2_matmul_tq2_0_2x1, 2, 1}},
 	},
 	Name: "avx2",
 }
@@ -1055,6 +1389,183 @@ func avx2_matmul_f32_2x2(args *lane.Args)
 func avx2_matmul_f32_4x1(args *lane.Args)
 
 //go:noescape
+func avx2_matmul_fp8_32_f32_1x4(args *lane.Args)
+
+//go:noescape
+func avx2_matmul_fp8_32_f32_2x2(args *lane.Args)
+
+//go:noescape
+func avx2_matmul_fp8_32_f32_2x1(args *lane.Args)
+
+//go:noescape
+func avx2_matmul_fp8_32_e8m0_1x4(args *lane.Args)
+
+//go:noescape
+func avx2_matmul_fp8_32_e8m0_2x2(args *lane.Args)
+
+//go:noescape
+func avx2_matmul_fp8_32_e8m0_2x1(args *lane.Args)
+
+//go:noescape
+func avx2_matmul_iq1_m_1x4(args *lane.Args)
+
+//go:noescape
+func avx2_matmul_iq1_m_1x1(args *lane.Args)
+
+//go:noescape
+func avx2_matmul_iq1_s_1x4(args *lane.Args)
+
+//go:noescape
+func avx2_matmul_iq1_s_1x1(args *lane.Args)
+
+//go:noescape
+func avx2_matmul_iq2_s_1x4(args *lane.Args)
+
+//go:noescape
+func avx2_matmul_iq2_s_1x1(args *lane.Args)
+
+//go:noescape
+func avx2_matmul_iq2_xs_1x4(args *lane.Args)
+
+//go:noescape
+func avx2_matmul_iq2_xs_1x1(args *lane.Args)
+
+//go:noescape
+func avx2_matmul_iq2_xxs_1x4(args *lane.Args)
+
+//go:noescape
+func avx2_matmul_iq2_xxs_1x1(args *lane.Args)
+
+//go:noescape
+func avx2_matmul_iq3_s_1x4(args *lane.Args)
+
+//go:noescape
+func avx2_matmul_iq3_s_1x1(args *lane.Args)
+
+//go:noescape
+func avx2_matmul_iq3_xxs_1x4(args *lane.Args)
+
+//go:noescape
+func avx2_matmul_iq3_xxs_1x1(args *lane.Args)
+
+//go:noescape
+func avx2_matmul_iq4_nl_1x4(args *lane.Args)
+
+//go:noescape
+func avx2_matmul_iq4_nl_2x2(args *lane.Args)
+
+//go:noescape
+func avx2_matmul_iq4_nl_2x1(args *lane.Args)
+
+//go:noescape
+func avx2_matmul_iq4_xs_1x4(args *lane.Args)
+
+//go:noescape
+func avx2_matmul_iq4_xs_2x2(args *lane.Args)
+
+//go:noescape
+func avx2_matmul_iq4_xs_2x1(args *lane.Args)
+
+//go:noescape
+func avx2_matmul_mlx_u2_32_f16_1x4(args *lane.Args)
+
+//go:noescape
+func avx2_matmul_mlx_u2_32_f16_2x2(args *lane.Args)
+
+//go:noescape
+func avx2_matmul_mlx_u2_32_f16_2x1(args *lane.Args)
+
+//go:noescape
+func avx2_matmul_mlx_u3_32_f16_1x4(args *lane.Args)
+
+//go:noescape
+func avx2_matmul_mlx_u3_32_f16_2x2(args *lane.Args)
+
+//go:noescape
+func avx2_matmul_mlx_u3_32_f16_2x1(args *lane.Args)
+
+//go:noescape
+func avx2_matmul_mlx_u4_32_f16_1x4(args *lane.Args)
+
+//go:noescape
+func avx2_matmul_mlx_u4_32_f16_2x2(args *lane.Args)
+
+//go:noescape
+func avx2_matmul_mlx_u4_32_f16_2x1(args *lane.Args)
+
+//go:noescape
+func avx2_matmul_mlx_u5_32_f16_1x4(args *lane.Args)
+
+//go:noescape
+func avx2_matmul_mlx_u5_32_f16_2x2(args *lane.Args)
+
+//go:noescape
+func avx2_matmul_mlx_u5_32_f16_2x1(args *lane.Args)
+
+//go:noescape
+func avx2_matmul_mlx_u6_32_f16_1x4(args *lane.Args)
+
+//go:noescape
+func avx2_matmul_mlx_u6_32_f16_2x2(args *lane.Args)
+
+//go:noescape
+func avx2_matmul_mlx_u6_32_f16_2x1(args *lane.Args)
+
+//go:noescape
+func avx2_matmul_mlx_u8_32_f16_1x4(args *lane.Args)
+
+//go:noescape
+func avx2_matmul_mlx_u8_32_f16_2x2(args *lane.Args)
+
+//go:noescape
+func avx2_matmul_mlx_u8_32_f16_2x1(args *lane.Args)
+
+//go:noescape
+func avx2_matmul_mxfp4_1x4(args *lane.Args)
+
+//go:noescape
+func avx2_matmul_mxfp4_2x2(args *lane.Args)
+
+//go:noescape
+func avx2_matmul_mxfp4_2x1(args *lane.Args)
+
+//go:noescape
+func avx2_matmul_nvfp4_1x4(args *lane.Args)
+
+//go:noescape
+func avx2_matmul_nvfp4_2x2(args *lane.Args)
+
+//go:noescape
+func avx2_matmul_nvfp4_2x1(args *lane.Args)
+
+//go:noescape
+func avx2_matmul_q1_0_1x4(args *lane.Args)
+
+//go:noescape
+func avx2_matmul_q1_0_2x2(args *lane.Args)
+
+//go:noescape
+func avx2_matmul_q1_0_2x1(args *lane.Args)
+
+//go:noescape
+func avx2_matmul_q2_k_1x4(args *lane.Args)
+
+//go:noescape
+func avx2_matmul_q2_k_2x2(args *lane.Args)
+
+//go:noescape
+func avx2_matmul_q2_k_2x1(args *lane.Args)
+
+//go:noescape
+func avx2_matmul_q3_k_1x4(args *lane.Args)
+
+//go:noescape
+func avx2_matmul_q3_k_2x2(args *lane.Args)
+
+//go:noescape
+func avx2_matmul_q3_k_2x1(args *lane.Args)
+
+//go:noescape
 func avx2_matmul_q4_0_1x4(args *lane.Args)
 
 //go:noescape
@@ -1062,6 +1573,15 @@ func avx2_matmul_q4_0_2x2(args *lane.Args)
 
 //go:noescape
 func avx2_matmul_q4_0_2x1(args *lane.Args)
+
+//go:noescape
+func avx2_matmul_q4_1_1x4(args *lane.Args)
+
+//go:noescape
+func avx2_matmul_q4_1_2x2(args *lane.Args)
+
+//go:noescape
+func avx2_matmul_q4_1_2x1(args *lane.Args)
 
 //go:noescape
 func avx2_matmul_q4_k_1x4(args *lane.Args)
@@ -1080,6 +1600,15 @@ func avx2_matmul_q5_0_2x2(args *lane.Args)
 
 //go:noescape
 func avx2_matmul_q5_0_2x1(args *lane.Args)
+
+//go:noescape
+func avx2_matmul_q5_1_1x4(args *lane.Args)
+
+//go:noescape
+func avx2_matmul_q5_1_2x2(args *lane.Args)
+
+//go:noescape
+func avx2_matmul_q5_1_2x1(args *lane.Args)
 
 //go:noescape
 func avx2_matmul_q5_k_1x4(args *lane.Args)
@@ -1107,6 +1636,21 @@ func avx2_matmul_q8_0_2x2(args *lane.Args)
 
 //go:noescape
 func avx2_matmul_q8_0_2x1(args *lane.Args)
+
+//go:noescape
+func avx2_matmul_tq1_0_1x4(args *lane.Args)
+
+//go:noescape
+func avx2_matmul_tq1_0_1x1(args *lane.Args)
+
+//go:noescape
+func avx2_matmul_tq2_0_1x4(args *lane.Args)
+
+//go:noescape
+func avx2_matmul_tq2_0_2x2(args *lane.Args)
+
+//go:noescape
+func avx2_matmul_tq2_0_2x1(args *lane.Args)
 
 // Sets lists this architecture's sets, fastest first. The processor may lack some.
 var Sets = []*Set{Avx512, Avx2, Go}

@@ -11,11 +11,12 @@ type register = lane.Vector
 
 type machine struct {
 	*function
-	args    *lane.Args
-	general [16]int
-	vectors [32]register
-	masks   [8]uint16
-	zero    bool
+	args     *lane.Args
+	general  [16]int
+	pointsTo [16]string // the table whose address a general register holds, if any
+	vectors  [32]register
+	masks    [8]uint16
+	zero     bool
 }
 
 // argsAddress stands for the arguments' address, since they may be on a stack that moves.
@@ -48,12 +49,15 @@ func (m *machine) bytes(o *operand, offset, n int) []byte {
 	if o.kind == table {
 		return m.tables[o.name][o.number+offset:][:n]
 	}
+	if name := m.pointsTo[o.base.number]; name != "" {
+		return m.tables[name][m.general[o.base.number]+o.number+offset:][:n]
+	}
 	address := m.general[o.base.number] + o.number + offset
 	if m.general[o.base.number] == argsAddress {
 		return unsafe.Slice((*byte)(unsafe.Pointer(m.args)), 8*len(m.args))[address-argsAddress:][:n]
 	}
 	if o.index != nil && o.index.kind == general {
-		address += m.general[o.index.number]
+		address += o.scale * m.general[o.index.number]
 	}
 	return lane.Slice[byte](address, n)
 }
@@ -74,10 +78,14 @@ func (m *machine) integer(in *instruction) bool {
 	if in.lanes > 0 || in.op == "KXNORW" {
 		return false
 	}
-	source, dst := m.scalar(&in.operands[0]), &m.general[in.operands[len(in.operands)-1].number]
+	from, to := &in.operands[0], in.operands[len(in.operands)-1].number
+	source, dst := m.scalar(from), &m.general[to]
 	switch in.op {
+	case "LEAQ":
+		*dst, m.pointsTo[to] = from.number, from.name
+		return true
 	case "MOVQ":
-		*dst = source
+		*dst, m.pointsTo[to] = source, ""
 		return true
 	case "TESTQ":
 		m.zero = source&*dst == 0
@@ -179,6 +187,8 @@ func (m *machine) transfer(in *instruction) bool {
 		load(func(l int) uint32 { return lane.FromHalf(short(l)) })
 	case in.op == "VPMOVZXWD":
 		load(func(l int) uint32 { return uint32(short(l)) })
+	case in.op == "VPMOVZXBD":
+		load(func(l int) uint32 { return uint32(m.bytes(from, l, 1)[0]) })
 	case in.op == "VMOVQ":
 		m.write(in, register{uint32(m.scalar(from)), uint32(m.scalar(from) >> 32)})
 	case in.op == "KXNORW":
@@ -202,7 +212,7 @@ func (m *machine) gather(in *instruction) {
 	v := m.vectors[to.number]
 	for l := range in.lanes {
 		if m.selects(chosen, l) {
-			v[l] = m.word(from, int(int32(m.vectors[from.index.number][l])))
+			v[l] = m.word(from, from.scale*int(int32(m.vectors[from.index.number][l])))
 		}
 	}
 	if m.write(in, v); chosen.kind == mask {

@@ -30,6 +30,7 @@ type operand struct {
 	number      int // an immediate, a register or an offset
 	lanes       int // of a vector register
 	base, index *operand
+	scale       int    // of the index
 	name        string // of a table or label
 }
 
@@ -50,7 +51,7 @@ var (
 	textLine       = regexp.MustCompile(`^TEXT ·(\w+)\(SB\)`)
 	dataLine       = regexp.MustCompile(`^DATA (\w+)<>\+\d+\(SB\)/8, \$(\w+)$`)
 	tableOperand   = regexp.MustCompile(`^(\w+)<>\+(\d+)\(SB\)$`)
-	memoryOperand  = regexp.MustCompile(`^(-?\d+)\((\w+)\)(?:\((\w+)\*1\))?$`)
+	memoryOperand  = regexp.MustCompile(`^(-?\d+)\((\w+)\)(?:\((\w+)\*(\d)\))?$`)
 	numberedName   = regexp.MustCompile(`^([XYZKR])(\d+)$`)
 	namedRegisters = map[string]int{"AX": 0, "CX": 1, "DX": 2, "BX": 3, "SI": 6, "DI": 7}
 )
@@ -112,7 +113,7 @@ func parseOperand(text string) operand {
 	if m := memoryOperand.FindStringSubmatch(text); m != nil {
 		o := operand{kind: memory, number: number(m[1]), base: new(parseOperand(m[2]))}
 		if m[3] != "" {
-			o.index = new(parseOperand(m[3]))
+			o.index, o.scale = new(parseOperand(m[3])), number(m[4])
 		}
 		return o
 	}

@@ -126,9 +126,23 @@ func refuseFolderOfGGUF(dir string) error {
 	return fmt.Errorf("%s is a folder with no safetensors; give one of its GGUF files, such as %s", dir, filepath.Join(dir, files[0]))
 }
 
+// typeName names a GGUF tensor type. It asks ggml's list first, which spares reading every declaration.
+func (m *Model) typeName(typ uint32) string {
+	name := gguf.TypeName(typ)
+	if f := m.Library.Format(name); f != nil && f.GGUF == typ {
+		return name
+	}
+	for _, declared := range m.Library.Formats() {
+		if m.Library.Format(declared).GGUF == typ {
+			return declared
+		}
+	}
+	return name
+}
+
 func (m *Model) openGGUF() error {
 	file, err := gguf.Open(m.Path, func(typ uint32) (weights, bytes int, ok bool) {
-		if f := m.Library.Format(gguf.TypeName(typ)); f != nil {
+		if f := m.Library.Format(m.typeName(typ)); f != nil {
 			return f.Block, f.Bytes, true
 		}
 		return 0, 0, false
@@ -138,7 +152,7 @@ func (m *Model) openGGUF() error {
 	}
 	m.Kind, m.close, m.header.Meta = GGUF, sync.OnceValue(file.Close), file.Meta
 	for _, t := range file.Tensors {
-		m.header.Tensors = append(m.header.Tensors, dsl.Tensor{Name: t.Name, Shape: t.Shape, Format: gguf.TypeName(t.Type), Data: t.Data})
+		m.header.Tensors = append(m.header.Tensors, dsl.Tensor{Name: t.Name, Shape: t.Shape, Format: m.typeName(t.Type), Data: t.Data})
 	}
 	return nil
 }

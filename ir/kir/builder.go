@@ -19,6 +19,18 @@ func (b *Builder) emit(kind Kind, in *Inst) *Value {
 // Const is a vector with the same bits in every lane.
 func (b *Builder) Const(bits uint32) *Value { return &Value{Kind: Splat, Imm: int(bits)} }
 
+// Table is a constant array.
+func (b *Builder) Table(words []uint32) *Value { return &Value{Kind: Table, Words: words} }
+
+// Pin keeps a constant, or a table of 16 bytes, in a register.
+func (b *Builder) Pin(constant *Value) *Value {
+	pinned := b.Do(Move, constant)
+	if constant.Kind == Table {
+		pinned.Kind, pinned.Words = Table, constant.Words
+	}
+	return pinned
+}
+
 // Imm is a constant integer.
 func (b *Builder) Imm(n int) *Value { return &Value{Kind: IntImm, Imm: n} }
 

@@ -6,12 +6,17 @@
 // but never arithmetic.
 package kir
 
-import "github.com/sinter/sinter/ir/kir/lane"
+import (
+	"crypto/sha256"
+	"fmt"
+
+	"github.com/sinter/sinter/ir/kir/lane"
+)
 
 // Op is an instruction's operation.
 type Op uint8
 
-// Ops up to SignBytes work lane by lane, as the function of the same name in package lane does.
+// Ops up to Lookup work lane by lane, as the function of the same name in package lane does.
 const (
 	Move Op = iota
 	FAdd
@@ -43,6 +48,8 @@ const (
 	MulBytes
 	DotBytes
 	SignBytes
+	LookupBytes
+	Lookup
 
 	Load     // from Addr, as Access says
 	Store    // Args[0] to Addr, as Access says
@@ -109,6 +116,10 @@ var laneOps = [...]laneOp{
 	MulBytes:  binary("MulBytes", lane.MulBytes),
 	DotBytes:  ternary("DotBytes", lane.DotBytes),
 	SignBytes: binary("SignBytes", lane.SignBytes),
+
+	// Their first operand is a Table, which Scalar does not have.
+	LookupBytes: {name: "LookupBytes"},
+	Lookup:      {name: "Lookup"},
 }
 
 // LaneFunc names the function of package lane that defines a lane-by-lane op.
@@ -120,6 +131,7 @@ type Kind uint8
 const (
 	Vector Kind = iota
 	Splat       // a vector with the constant Imm in every lane
+	Table       // the constant Words, for lookups
 	Mask        // a prefix of the lanes; only one is live at a time
 	Int         // an address or a count
 	IntImm      // the integer Imm
@@ -131,7 +143,13 @@ type Value struct {
 	Kind     Kind
 	ID       int
 	Imm      int
+	Words    []uint32
 	Variable bool
+}
+
+// Symbol names a Table by its contents.
+func (v *Value) Symbol() string {
+	return fmt.Sprintf("table_%.6x", sha256.Sum256(fmt.Append(nil, v.Words)))
 }
 
 // Access says how lanes lie in memory.
@@ -141,7 +159,7 @@ const (
 	Words     Access = iota // 32 bits a lane
 	Halves                  // IEEE halves in memory, floats in the lanes
 	Shorts                  // 16 bits a lane, zero-extended or truncated
-	Bytes                   // 8 bits a lane, truncated; stores only
+	Bytes                   // 8 bits a lane, zero-extended or truncated
 	OneWord                 // a load fills every lane, a store writes the first
 	OneShort                // the low half of the first lane; stores only
 	Scattered               // 32 bits at the byte offset that each lane of Args[0] holds; loads only

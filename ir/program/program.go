@@ -140,18 +140,17 @@ type Operand struct {
 	Strides []int // one for each of Dims
 }
 
-// Packing is how a format's weights lie in memory. A panel is
-// 16 rows with one lane each. Each block of a panel is Words vectors of 32 bits a lane, and then
-// Shorts vectors of 16.
+// Packing is how a format's weights lie in memory. A panel is 16 rows with one lane each, and
+// each of its blocks is vectors of 8, 16 or 32 bits a lane.
 type Packing struct {
-	Words, Shorts         []Term // each list makes its vectors in order
-	Block                 int    // weights in a block
-	FileBytes, PanelBytes int    // of a block
+	Terms                 [3][]Term // for vectors of 1<<i bytes a lane; those of one vector are neighbours
+	Block, OperandBlock   int       // weights in a block; activations that share a scale, or 1
+	FileBytes, PanelBytes int       // of a block
 }
 
-// Term moves some bits: a packed word is the union of (source word >> Right << Left) & Mask over its terms.
+// Term moves some bits: a packed lane is the union of (source word >> Right << Left) & Mask over its terms.
 type Term struct {
-	From, To    int // word of the file's block; vector of the panel's block
+	From, To    int // word of the file's block; byte of the panel's block at which the vector starts
 	Right, Left int
 	Mask        uint32
 }

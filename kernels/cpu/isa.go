@@ -10,20 +10,31 @@ type Tile struct{ Panels, Tokens int }
 
 // ISA is what a skeleton needs to know of an instruction set.
 type ISA struct {
-	Name      string
-	Vectors   int  // logical vectors that its registers hold
-	Strip     int  // vectors that a sum down columns takes at once; a power of two
-	DotBytes  bool // one instruction sums four byte products into 32 bits
-	Quantized []Tile
-	Float     []Tile
+	Name     string
+	Vectors  int  // logical vectors that its registers hold
+	Strip    int  // vectors that a sum down columns takes at once; a power of two
+	DotBytes bool // one instruction sums four byte products into 32 bits
+
+	Float  []Tile // for plain floats
+	Blocks []Tile // for blocks that are decoded as they are multiplied
+	Staged []Tile // for one round over a block that was expanded first
 }
 
 // The tiles of each set are listed widest first. Those for one token take at least two panels where
 // speed matters, since several streams from memory are faster than one.
 var (
-	AVX512 = ISA{"avx512", 32, 4, true, []Tile{{2, 4}, {2, 2}, {2, 1}}, []Tile{{4, 6}, {4, 4}, {4, 2}, {4, 1}}}
-	AVX2   = ISA{"avx2", 8, 4, false, []Tile{{1, 4}, {2, 2}, {2, 1}}, []Tile{{1, 6}, {1, 4}, {2, 2}, {4, 1}}}
-	Go     = ISA{"go", 32, 1, true, []Tile{{1, 4}, {1, 1}}, []Tile{{1, 1}}}
+	AVX512 = ISA{
+		Name: "avx512", Vectors: 32, Strip: 4, DotBytes: true,
+		Float: []Tile{{4, 6}, {4, 4}, {4, 2}, {4, 1}}, Blocks: []Tile{{2, 4}, {2, 2}, {2, 1}}, Staged: []Tile{{2, 4}, {2, 1}},
+	}
+	AVX2 = ISA{
+		Name: "avx2", Vectors: 8, Strip: 4,
+		Float: []Tile{{1, 6}, {1, 4}, {2, 2}, {4, 1}}, Blocks: []Tile{{1, 4}, {2, 2}, {2, 1}}, Staged: []Tile{{1, 4}, {1, 1}},
+	}
+	Go = ISA{
+		Name: "go", Vectors: 32, Strip: 1, DotBytes: true,
+		Float: []Tile{{1, 1}}, Blocks: []Tile{{1, 4}, {1, 1}}, Staged: []Tile{{1, 1}},
+	}
 )
 
 // ISAs lists the instruction sets, fastest first.

@@ -18,60 +18,84 @@ const (
 	argBlocks
 	argScratch
 	argAhead // how many bytes ahead to prefetch weights
+
+	argTurns // rounds of tokens if blocks are expanded, and otherwise the length of a block in 32s
+	argBF16
+
+	// FirstConstant is the first argument that comes from a Product and not from the caller.
+	FirstConstant = argTurns
 )
 
-// MatmulName is the name of the kernel that Matmul builds.
-func MatmulName(f *kir.Format, t Tile) string {
-	return fmt.Sprintf("matmul_%s_%dx%d", f.Name, t.Panels, t.Tokens)
-}
+// matmulScratch is the number of bytes that the runtime has at argScratch.
+const matmulScratch = 16 << 10
 
-// Tiles lists the tiles that a format has kernels for.
-func (isa ISA) Tiles(f *kir.Format) []Tile {
-	if f.Quantized() {
-		return isa.Quantized
+// buildMatmul builds the kernel for one tile of a product with packed weights.
+func buildMatmul(isa ISA, l *layout, t Tile) *kir.Func {
+	m := &matmul{
+		Builder: &kir.Builder{}, layout: l, Tile: t, isa: isa,
+		pinned: map[uint32]*kir.Value{}, lastWord: map[*kir.Value]loadedWord{},
 	}
-	return isa.Float
-}
+	m.weights = m.pointers(m.Var(m.Arg(argWeights)), t.Panels, argPanelStride)
+	if l.body != nil {
+		m.scratch = m.Var(m.Arg(argScratch))
+	}
+	if l.Quantized() {
+		m.least, m.most = l.Codes.Range()
+	}
+	doc := fmt.Sprintf("multiplies %d rows of %s by %d tokens", 16*t.Panels, l.Name, t.Tokens)
+	if codes, staged := l.body.(expander); staged {
+		m.stagedProduct(codes)
+		return m.Func(matmulName(l.Format, t), doc+" in each round")
+	}
 
-// Matmul builds the kernel for one tile of a product with packed weights.
-func Matmul(isa ISA, f *kir.Format, t Tile) *kir.Func {
-	m := &matmul{Builder: &kir.Builder{}, layout: layoutOf(f), Tile: t, isa: isa, lastWord: map[*kir.Value]loadedWord{}}
-	m.weights, m.inputs = m.pointers(t.Panels, argWeights, argPanelStride), m.pointers(t.Tokens, argInput, argInputStride)
-	m.ahead = m.Var(m.Arg(argAhead))
-	sums := m.floatSums
-	if f.Quantized() {
-		sums = m.quantizedSums
+	m.inputs, m.ahead = m.pointers(m.Var(m.Arg(argInput)), t.Tokens, argInputStride), m.Var(m.Arg(argAhead))
+	var sums [][]cell
+	switch body := l.body.(type) {
+	case *fieldCodes:
+		sums = m.directSums(body)
+	case smallFloats:
+		sums = body.sums(m)
+	default:
+		sums = m.floatSums()
 	}
-	results := sums()
-
-	token := m.Var(m.Arg(argOutput))
-	for j := range t.Tokens {
-		out := m.Var(token)
-		for i := range t.Panels {
-			m.Store(kir.Words, kir.At(out, 0), results[i][j].get())
-			m.Advance(out, m.Arg(argOutputPanelStride))
-		}
-		m.Advance(token, m.Arg(argOutputTokenStride))
-	}
-	return m.Func(MatmulName(f, t), fmt.Sprintf("multiplies %d rows of %s by %d tokens", 16*t.Panels, f.Name, t.Tokens))
+	m.write(m.Var(m.Arg(argOutput)), sums)
+	return m.Func(matmulName(l.Format, t), doc)
 }
 
 type matmul struct {
 	*kir.Builder
 	*layout
 	Tile
-	isa ISA
+	isa         ISA
+	least, most int // of the codes
 
 	weights, inputs []*kir.Value // a pointer for each panel and for each token
 	ahead, scratch  *kir.Value
 	scratchUsed     int
-	pinned          map[uint32]*kir.Value
-	lastWord        map[*kir.Value]loadedWord // by panel
-	loaded          []*kir.Value
+	kept            []kept // by panel
+	records         records
+	record          *kir.Value // points to those of the chunk being multiplied
+
+	pinned   map[uint32]*kir.Value
+	levels   *kir.Value
+	lastWord map[*kir.Value]loadedWord // by panel
+	loaded   []*kir.Value
 }
 
-func (m *matmul) pointers(n, first, stride int) []*kir.Value {
-	list := []*kir.Value{m.Var(m.Arg(first))}
+// roomy reports whether there are registers for all panels' partial sums at once. Then the panels
+// share each load of activations, and each word of weights is loaded once.
+func (m *matmul) roomy() bool { return m.isa.Vectors >= 32 }
+
+// narrowBlocks is the number of 32s in a block.
+func (m *matmul) narrowBlocks() *kir.Value {
+	if m.anyLength() {
+		return m.Arg(argTurns)
+	}
+	return m.Imm(m.Block / kir.NarrowBlock)
+}
+
+func (m *matmul) pointers(first *kir.Value, n, stride int) []*kir.Value {
+	list := []*kir.Value{first}
 	for i := 1; i < n; i++ {
 		list = append(list, m.Var(list[i-1]))
 		m.Advance(list[i], m.Arg(stride))
@@ -96,8 +120,25 @@ func (m *matmul) prefetch(bytes int) {
 
 // reserve returns the offset of n vectors of scratch.
 func (m *matmul) reserve(n int) int {
-	m.scratchUsed += n * vectorBytes
+	if m.scratchUsed += n * vectorBytes; m.scratchUsed > matmulScratch {
+		panic("cpu: the scratch is too small for " + matmulName(m.Format, m.Tile))
+	}
 	return m.scratchUsed - n*vectorBytes
+}
+
+// spot is the address of a new vector of scratch.
+func (m *matmul) spot() kir.Addr { return kir.At(m.scratch, m.reserve(1)) }
+
+// keep stores a vector in scratch, and returns where.
+func (m *matmul) keep(v *kir.Value) kir.Addr {
+	at := m.spot()
+	m.Store(kir.Words, at, v)
+	return at
+}
+
+// cursor is a new pointer into scratch.
+func (m *matmul) cursor(offset int) *kir.Value {
+	return m.Var(m.Do(kir.IntAdd, m.scratch, m.Imm(offset)))
 }
 
 // cell is an accumulator: in a register where there are enough, and otherwise in scratch.
@@ -106,34 +147,56 @@ type cell struct {
 	set func(*kir.Value)
 }
 
-// cells makes an accumulator for each panel and token.
-func (m *matmul) cells(inRegisters bool, initial func(i, j int) *kir.Value) [][]cell {
+func (m *matmul) grid(each func(i, j int) cell) [][]cell {
 	grid := make([][]cell, m.Panels)
 	for i := range grid {
 		for j := range m.Tokens {
-			if inRegisters {
-				v := m.Var(initial(i, j))
-				grid[i] = append(grid[i], cell{func() *kir.Value { return v }, func(x *kir.Value) { m.Set(v, x) }})
-				continue
-			}
-			at := kir.At(m.scratch, m.reserve(1))
-			grid[i] = append(grid[i], cell{func() *kir.Value { return m.Load(kir.Words, at) }, func(x *kir.Value) { m.Store(kir.Words, at, x) }})
-			grid[i][j].set(initial(i, j))
+			grid[i] = append(grid[i], each(i, j))
 		}
 	}
 	return grid
 }
 
+// cells makes an accumulator for each panel and token.
+func (m *matmul) cells(inRegisters bool, initial func(i, j int) *kir.Value) [][]cell {
+	if inRegisters {
+		return m.grid(func(i, j int) cell {
+			v := m.Var(initial(i, j))
+			return cell{func() *kir.Value { return v }, func(x *kir.Value) { m.Set(v, x) }}
+		})
+	}
+	cells := m.cellsAt(m.scratch, m.reserve(m.Panels*m.Tokens))
+	m.fill(cells, initial)
+	return cells
+}
+
+func (m *matmul) cellsAt(base *kir.Value, offset int) [][]cell {
+	return m.grid(func(i, j int) cell {
+		at := kir.At(base, offset+(i*m.Tokens+j)*vectorBytes)
+		return cell{func() *kir.Value { return m.Load(kir.Words, at) }, func(x *kir.Value) { m.Store(kir.Words, at, x) }}
+	})
+}
+
+func (m *matmul) fill(cells [][]cell, value func(i, j int) *kir.Value) {
+	for i := range cells {
+		for j, c := range cells[i] {
+			c.set(value(i, j))
+		}
+	}
+}
+
 func (m *matmul) zero(_, _ int) *kir.Value { return m.Const(0) }
 
-func (m *matmul) loadFloat(kind kir.FloatKind, at kir.Addr) *kir.Value {
-	switch kind {
-	case kir.F16:
-		return m.Load(kir.Halves, at)
-	case kir.BF16:
-		return m.Do(kir.Shl, m.Load(kir.Shorts, at), m.Const(16))
+// write stores the results, and moves the output's pointer past their tokens.
+func (m *matmul) write(output *kir.Value, results [][]cell) {
+	for j := range m.Tokens {
+		out := m.Var(output)
+		for i := range m.Panels {
+			m.Store(kir.Words, kir.At(out, 0), results[i][j].get())
+			m.Advance(out, m.Arg(argOutputPanelStride))
+		}
+		m.Advance(output, m.Arg(argOutputTokenStride))
 	}
-	return m.Load(kir.Words, at)
 }
 
 func (m *matmul) floatSums() [][]cell {
@@ -146,7 +209,7 @@ func (m *matmul) floatSums() [][]cell {
 				sums[i][j].set(m.Do(kir.FMA, w, m.input(i, kir.Addr{Base: input, Index: k}, j), sums[i][j].get()))
 			}
 		}
-		m.advance(m.weights, m.floatAt(1))
+		m.advance(m.weights, m.headBytes)
 		m.Advance(k, m.Imm(4))
 	})
 	return sums

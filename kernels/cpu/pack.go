@@ -9,8 +9,8 @@ const PackName = "pack"
 //
 // Arguments: 0 the first row; 1 a vector of each row's byte offset; 2 bytes in a block; 3 words
 // that cover a block; 4 the panel; 5 bytes in its block; 6 blocks; 7 scratch; 8 the terms, those for
-// shorts last; 9 and 10 their counts. A term is six 64-bit integers: byte offsets from and to, the
-// shifts right and left, the mask, and all ones if it adds to the term before it.
+// bytes first, then shorts and words; 9 to 11 their counts. A term is six 64-bit integers: byte offsets from
+// and to, the shifts right and left, the mask, and all ones if it adds to the term before it.
 func Pack() *kir.Func {
 	b := &kir.Builder{}
 	source, panel := b.Var(b.Arg(0)), b.Var(b.Arg(4))
@@ -24,7 +24,7 @@ func Pack() *kir.Func {
 			b.Advance(to, b.Imm(vectorBytes))
 		})
 		term, word := b.Var(b.Arg(8)), b.Var(b.Const(0))
-		for i, how := range []kir.Access{kir.Words, kir.Shorts} {
+		for i, how := range []kir.Access{kir.Bytes, kir.Shorts, kir.Words} {
 			b.Repeat(b.Arg(9+i), func() {
 				field := func(i int) *kir.Value { return b.Load(kir.OneWord, kir.At(term, 8*i)) }
 				bits := b.Load(kir.Words, kir.Addr{Base: scratch, Index: b.LoadInt(kir.At(term, 0))})

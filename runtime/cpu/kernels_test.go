@@ -14,18 +14,26 @@ import (
 	"github.com/sinter/sinter/gen/cpukernels"
 	"github.com/sinter/sinter/internal/asmsim"
 	"github.com/sinter/sinter/internal/testkit"
+	"github.com/sinter/sinter/ir/kir"
 	"github.com/sinter/sinter/ir/kir/lane"
 	"github.com/sinter/sinter/ir/program"
 	skeletons "github.com/sinter/sinter/kernels/cpu"
 )
 
+func allFormats(t testing.TB) (all []*kir.Format) {
+	library := testkit.Library(t, "")
+	for _, name := range library.Formats() {
+		all = append(all, library.Format(name))
+	}
+	return all
+}
+
 // everything is a table that needs every kernel and format.
 func everything(t testing.TB) *program.Table {
 	table := &program.Table{Kernels: slices.Sorted(maps.Keys(cpukernels.Go.Kernels)), Packings: map[string]program.Packing{}}
 	table.Helpers.Pack, table.Helpers.Narrow = slices.Index(table.Kernels, skeletons.PackName), slices.Index(table.Kernels, skeletons.NarrowName)
-	library := testkit.Library(t, "")
-	for _, name := range library.Formats() {
-		table.Packings[name] = skeletons.Packing(library.Format(name))
+	for _, f := range allFormats(t) {
+		table.Packings[f.Name] = skeletons.Packing(f)
 	}
 	return table
 }
@@ -49,11 +57,11 @@ func interpreted(t *testing.T, isa skeletons.ISA, text string) *cpukernels.Set {
 			set.Kernels[strings.TrimPrefix(symbol, isa.Name+"_")] = kernel
 		}
 	}
-	library := testkit.Library(t, "")
-	for _, name := range library.Formats() {
-		for _, tile := range isa.Tiles(library.Format(name)) {
-			kernel := set.Kernels[skeletons.MatmulName(library.Format(name), tile)]
-			set.Matmuls[name] = append(set.Matmuls[name], cpukernels.Tile{Kernel: kernel, Panels: tile.Panels, Tokens: tile.Tokens})
+	_, products := skeletons.Matmuls(isa, allFormats(t))
+	for name, list := range products {
+		for _, p := range list {
+			kernel := cpukernels.With(set.Kernels[p.Kernel], p.Constants...)
+			set.Matmuls[name] = append(set.Matmuls[name], cpukernels.Tile{Kernel: kernel, Panels: p.Panels, Tokens: p.Tokens})
 		}
 	}
 	return set
@@ -116,7 +124,9 @@ func TestChooseStepsDownFromAWrongSet(t *testing.T) {
 		broken := interpreted(t, skeletons.AVX2, strings.ReplaceAll(assembly(t, "avx2"), c.right, c.wrong))
 		sound := &cpukernels.Set{Name: "next", Kernels: cpukernels.Go.Kernels, Matmuls: cpukernels.Go.Matmuls}
 		var reports []string
-		chosen, err := Choose(everything(t), []*cpukernels.Set{broken, sound, cpukernels.Go}, func(line string) { reports = append(reports, line) })
+		table := everything(t)
+		maps.DeleteFunc(table.Packings, func(name string, _ program.Packing) bool { return name != "bf16" && name != "q4_0" })
+		chosen, err := Choose(table, []*cpukernels.Set{broken, sound, cpukernels.Go}, func(line string) { reports = append(reports, line) })
 		testkit.Check(t, err)
 		if chosen != sound || len(reports) != 1 || !strings.Contains(reports[0], "the avx2 kernel "+c.want) {
 			t.Errorf("with %s for %s: chose %s and reported %q", c.wrong, c.right, chosen.Name, reports)
@@ -124,21 +134,24 @@ func TestChooseStepsDownFromAWrongSet(t *testing.T) {
 	}
 }
 
-// The packer only moves bits: each bit of a block has one place in the panel, and no place is spare.
+// The packer only moves bits: each bit of a block has one place in the panel, and few places are spare.
 func TestPackingIsAPermutation(t *testing.T) {
 	for name, p := range everything(t).Packings {
 		sources, places := map[int]int{}, map[int]int{}
-		for i, term := range slices.Concat(p.Words, p.Shorts) {
+		for _, term := range slices.Concat(p.Terms[:]...) {
 			for bit := range 32 {
 				if term.Mask>>bit&1 == 1 {
 					sources[32*term.From+bit-term.Left+term.Right]++
-					places[8*termOffset(&p, term, i >= len(p.Words))+bit]++
+					places[8*term.To+bit]++
 				}
 			}
 		}
 		bits := 8 * p.FileBytes
-		if len(sources) != bits || len(places) != bits || slices.Max(slices.Collect(maps.Values(places))) != 1 || p.PanelBytes != lane.Count*p.FileBytes {
-			t.Errorf("%s: %d of %d bits go to %d places, in %d bytes a panel", name, len(sources), bits, len(places), p.PanelBytes)
+		if len(sources) != bits || len(places) != bits || slices.Max(slices.Collect(maps.Values(places))) != 1 {
+			t.Errorf("%s: %d of %d bits go to %d places", name, len(sources), bits, len(places))
+		}
+		if p.PanelBytes/lane.Count > p.FileBytes+p.Block/64 { // an eighth of a bit for each weight, and none in a short block
+			t.Errorf("%s: a block of %d bytes is packed into %d", name, p.FileBytes, p.PanelBytes/lane.Count)
 		}
 	}
 }

@@ -23,7 +23,7 @@ type trial struct {
 	table   *program.Table
 	set     *cpukernels.Set
 
-	floats, packed, out int // addresses of trialBytes each
+	floats, quantized, packed, out int // addresses of trialBytes each
 }
 
 // firstDifference names a kernel that the table needs and the set gets wrong, or returns "".
@@ -31,15 +31,15 @@ type trial struct {
 func firstDifference(t *program.Table, set *cpukernels.Set, float func() float32, bits func() uint32) (string, error) {
 	var memory mappings
 	defer func() { _ = memory.free() }() // unmapping what was just mapped cannot fail
-	at, err := memory.add(3*trialBytes+kernelScratchBytes, false)
+	at, err := memory.add(4*trialBytes+kernelScratchBytes, false)
 	if err != nil {
 		return "", err
 	}
-	p, err := newPacker(&worker{kernelScratch: at + 3*trialBytes}, nil, &memory, trialBytes)
+	p, err := newPacker(&worker{kernelScratch: at + 4*trialBytes}, nil, &memory, trialBytes)
 	if err != nil {
 		return "", err
 	}
-	r := &trial{p, t, set, at, at + trialBytes, at + 2*trialBytes}
+	r := &trial{p, t, set, at, at + trialBytes, at + 2*trialBytes, at + 3*trialBytes}
 	for i := 0; i < trialBytes; i += 4 {
 		*lane.At[float32](r.floats + i), *lane.At[uint32](p.buffer + i) = float(), bits()
 	}
@@ -83,7 +83,7 @@ func (r *trial) rowsDiffer(name string, converts bool) bool {
 }
 
 func (r *trial) productsDiffer(format string) bool {
-	const blocks, tokens, inputStride = 2, 11, 1024
+	const blocks, tokens, inputStride = 2, 11, 2048
 	packing := r.table.Packings[format]
 	panelBytes := blocks * packing.PanelBytes
 	if r.differs(func(set *cpukernels.Set) {
@@ -98,14 +98,14 @@ func (r *trial) productsDiffer(format string) bool {
 	copy(lane.Slice[byte](r.packed, trialBytes), lane.Slice[byte](r.out, trialBytes))
 
 	input := r.floats
-	if packing.Block > 1 {
-		input = r.buffer + trialBytes - tokens*inputStride // past the blocks of any format
-		quantize := cpukernels.Go.Kernels[fmt.Sprint(quantizePrefix, packing.Block)]
+	if packing.OperandBlock > 1 {
+		input = r.quantized
+		quantize := cpukernels.Go.Kernels[fmt.Sprint(quantizePrefix, packing.OperandBlock)]
 		for token := range tokens {
-			quantize(&lane.Args{r.floats + 4*token*blocks*packing.Block, input + token*inputStride, blocks})
+			quantize(&lane.Args{r.floats + 4*token*blocks*packing.Block, input + token*inputStride, blocks * packing.Block / packing.OperandBlock})
 		}
 	}
-	return slices.ContainsFunc([]int{tokens, 3}, func(n int) bool { // between them they reach every tile
+	return slices.ContainsFunc([]int{tokens, 3}, func(n int) bool { // between them they reach every kernel
 		return r.differs(func(set *cpukernels.Set) {
 			productOf(r.table, set, format).multiply(r.worker, &operands{
 				weights: r.packed, panelStride: panelBytes, panels: mostPanels, input: input, inputStride: inputStride, tokens: n,

@@ -130,26 +130,18 @@ func (p *packer) prepare(packing *program.Packing, blocks int) {
 	for row := range lane.Count {
 		lane.At[lane.Vector](p.table)[row] = uint32(row * blocks * packing.FileBytes)
 	}
-	all := slices.Concat(packing.Words, packing.Shorts)
+	all := slices.Concat(packing.Terms[:]...)
 	terms := lane.Slice[[6]int](p.table+vectorBytes, len(all))
 	for i, t := range all {
-		terms[i] = [6]int{t.From * vectorBytes, termOffset(packing, t, i >= len(packing.Words)), t.Right, t.Left, int(t.Mask), 0}
-		if i > 0 && terms[i][1] == terms[i-1][1] {
+		terms[i] = [6]int{t.From * vectorBytes, t.To, t.Right, t.Left, int(t.Mask), 0}
+		if i > 0 && t.To == all[i-1].To {
 			terms[i][5] = -1
 		}
 	}
 	p.args = lane.Args{
 		1: p.table, 2: packing.FileBytes, 3: ceilDiv(packing.FileBytes, 4), 5: packing.PanelBytes, 6: blocks,
-		7: p.kernelScratch, 8: p.table + vectorBytes, 9: len(packing.Words), 10: len(packing.Shorts),
+		7: p.kernelScratch, 8: p.table + vectorBytes, 9: len(packing.Terms[0]), 10: len(packing.Terms[1]), 11: len(packing.Terms[2]),
 	}
-}
-
-// termOffset is where in a panel's block a term's vector starts.
-func termOffset(packing *program.Packing, t program.Term, short bool) int {
-	if short {
-		return packing.PanelBytes - (packing.Shorts[len(packing.Shorts)-1].To+1-t.To)*vectorBytes/2
-	}
-	return t.To * vectorBytes
 }
 
 func (p *packer) pack(from, to int) {
@@ -186,11 +178,10 @@ func (e *Executable) gatherRow(w *worker, token int) {
 	for block := range m.blocks {
 		packed := m.address + index/lane.Count*m.panelBytes() + block*m.PanelBytes
 		clear(words)
-		for _, t := range m.Words {
-			words[t.From] |= *lane.At[uint32](packed + termOffset(&m.Packing, t, false) + 4*own) & t.Mask >> t.Left << t.Right
-		}
-		for _, t := range m.Shorts {
-			words[t.From] |= uint32(*lane.At[uint16](packed + termOffset(&m.Packing, t, true) + 2*own)) & t.Mask >> t.Left << t.Right
+		for width, terms := range m.Terms {
+			for _, t := range terms { // the mask drops the next lanes, which a narrow one is read with
+				words[t.From] |= *lane.At[uint32](packed + t.To + own<<width) & t.Mask >> t.Left << t.Right
+			}
 		}
 		m.Format.Decode(out[block*m.Block:][:m.Block], lane.Slice[byte](w.kernelScratch, m.FileBytes))
 	}

@@ -1,0 +1,64 @@
+package cpu
+
+import (
+	"slices"
+
+	"github.com/sinter/sinter/ir/kir"
+)
+
+// fieldCodes is a body with a field for each weight. A shift, a mask and perhaps a shuffle give four
+// codes, so the product takes them straight from the panel.
+type fieldCodes struct {
+	*kir.Format
+	quads      [][]piece // of a chunk
+	chunkBytes int
+}
+
+func newFieldCodes(f *kir.Format) *fieldCodes {
+	c := &fieldCodes{Format: f}
+	c.quads, c.chunkBytes = fields(0, chunk/quad, f.Codes.Width(), 8)
+	return c
+}
+
+func (c *fieldCodes) bytes() int { return c.Block / chunk * c.chunkBytes }
+
+func (c *fieldCodes) place(p *packer) {
+	for codes := range slices.Chunk(c.Codes.Fields, chunk) {
+		p.spread(codes, c.quads, 8)
+		p.base += c.chunkBytes
+	}
+}
+
+// pin keeps the first few constants of a chunk in registers. Otherwise loads, not arithmetic, set the pace.
+func (c *fieldCodes) pin(m *matmul) {
+	room := 4
+	if !m.roomy() { // a constant takes half of a logical vector's registers
+		working := 2
+		if m.bySign() {
+			working++
+		}
+		room = min(room, 2*(m.isa.Vectors-m.Panels*m.Tokens-working)-1)
+	}
+	for _, p := range raised(slices.Concat(c.quads...), c.Codes.Shift) {
+		if mask := m.mask(p, 8); mask.Kind == kir.Splat && p.bits < 8 && len(m.pinned) < room {
+			m.pinned[uint32(mask.Imm)] = m.Pin(mask)
+		}
+	}
+	if c.Codes.Levels != nil {
+		if m.levels = m.levelTable(c.Codes.Levels); len(m.pinned) < room {
+			m.levels = m.Pin(m.levels)
+		}
+	}
+}
+
+// decode gives a quad of the chunk that a panel's pointer is at, less the bias.
+func (c *fieldCodes) decode(m *matmul, panel, q int) *kir.Value {
+	codes := m.extract(m.weights[panel], raised(c.quads[q], c.Codes.Shift), 8)
+	switch {
+	case c.Codes.Levels != nil:
+		return m.Do(kir.LookupBytes, m.levels, codes)
+	case c.Codes.Signed != m.bySign():
+		return m.Do(kir.Xor, codes, m.Const(replicate(1<<(c.Codes.Width()+c.Codes.Shift-1), 8)))
+	}
+	return codes
+}

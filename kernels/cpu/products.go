@@ -1,0 +1,89 @@
+package cpu
+
+import (
+	"fmt"
+	"reflect"
+	"slices"
+
+	"github.com/sinter/sinter/ir/kir"
+)
+
+// stagedTokens are the tiles of a format whose blocks are expanded before they are multiplied.
+var stagedTokens = []int{32, 16, 8, 4, 3, 2, 1}
+
+// A Product is a tile of a format's matmul.
+type Product struct {
+	Tile
+	Kernel    string
+	Constants []int // the kernel's arguments from FirstConstant on
+}
+
+// Matmuls builds the kernels for the formats, and lists each one's tiles, most tokens first.
+// Formats that are alike once packed share kernels, which are named after the first of them.
+func Matmuls(isa ISA, formats []*kir.Format) (kernels []*kir.Func, byFormat map[string][]Product) {
+	byFormat = map[string][]Product{}
+	for _, f := range formats {
+		l, built := layoutOf(f), map[Tile]string{}
+		kernel := func(t Tile) string {
+			if built[t] == "" {
+				body := buildMatmul(isa, l, t)
+				i := slices.IndexFunc(kernels, func(fn *kir.Func) bool { return reflect.DeepEqual(fn.Body, body.Body) })
+				if i < 0 {
+					i, kernels = len(kernels), append(kernels, body)
+				}
+				built[t] = kernels[i].Name
+			}
+			return built[t]
+		}
+		byFormat[f.Name] = l.products(isa, kernel)
+	}
+	return kernels, byFormat
+}
+
+func (l *layout) products(isa ISA, kernel func(Tile) string) (list []Product) {
+	constants := func(turns int) []int {
+		switch {
+		case l.eitherHalf() && l.Scale.Kind == kir.BF16:
+			return []int{turns, 1}
+		case l.eitherHalf():
+			return []int{turns, 0}
+		case turns > 0:
+			return []int{turns}
+		}
+		return nil
+	}
+	if _, staged := l.body.(expander); staged {
+		for _, tokens := range stagedTokens {
+			t := isa.Staged[slices.IndexFunc(isa.Staged, func(t Tile) bool { return tokens%t.Tokens == 0 })]
+			list = append(list, Product{Tile{t.Panels, tokens}, kernel(t), constants(tokens / t.Tokens)})
+		}
+		return list
+	}
+	tiles, turns := isa.Blocks, 0
+	if l.body == nil {
+		tiles = isa.Float
+	}
+	if l.anyLength() {
+		turns = l.Block / kir.NarrowBlock
+	}
+	for _, t := range tiles {
+		list = append(list, Product{t, kernel(t), constants(turns)})
+	}
+	return list
+}
+
+// The formats of a family would multiply the kernels, so what they most often differ in is an argument.
+
+// anyLength reports whether the kernel takes the length of a block.
+func (l *layout) anyLength() bool {
+	return l.Family != "" && l.body != nil && l.Span() == l.Block && l.OperandBlock() != kir.WideBlock
+}
+
+// eitherHalf reports whether the kernel is told if the block's floats are F16 or BF16.
+func (l *layout) eitherHalf() bool {
+	return l.Family != "" && l.body != nil && l.Scale.Kind.Bits() == 16 && (l.Offset == nil || l.Offset.Kind == l.Scale.Kind)
+}
+
+func matmulName(f *kir.Format, t Tile) string {
+	return fmt.Sprintf("matmul_%s_%dx%d", f.Name, t.Panels, t.Tokens)
+}
