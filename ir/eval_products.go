@@ -36,17 +36,21 @@ type matrix struct {
 }
 
 func decode(f *kir.Format, raw []byte, n int) data {
-	values := make([]float32, n)
-	f.Decode(values, raw)
-	out := make(data, n)
-	for i, x := range values {
-		out[i] = math.Float32bits(x)
+	out, piece := make(data, 0, n), make([]float32, min(n, 256*f.Block)) // a head is too large to hold twice
+	for len(out) < n {
+		piece = piece[:min(len(piece), n-len(out))]
+		f.Decode(piece, raw[f.Size(len(out)):])
+		for _, x := range piece {
+			out = append(out, math.Float32bits(x))
+		}
 	}
 	return out
 }
 
 func integers(f *kir.Format, raw []byte) *matrix {
 	m, group := &matrix{link: min(f.Span(), f.OperandBlock())}, f.Group()
+	weights := len(raw) / f.Bytes * f.Block
+	m.scaled, m.groupOffsets = make([]int16, 0, weights), make([]int16, 0, weights)
 	for block := range slices.Chunk(raw, f.Bytes) {
 		for i := 0; i < f.Block; i += m.link {
 			m.scales = append(m.scales, math.Float32bits(f.Scale.Read(block, i/f.Span())))
@@ -54,9 +58,11 @@ func integers(f *kir.Format, raw []byte) *matrix {
 				m.offsets = append(m.offsets, math.Float32bits(f.Offset.Read(block, 0)))
 			}
 		}
-		for i := range f.Block {
-			m.scaled = append(m.scaled, int16(f.Codes.Read(block, i)*f.GroupScales.Read(block, i/group)))
-			m.groupOffsets = append(m.groupOffsets, int16(f.GroupOffsets.Read(block, i/group)))
+		for g := range f.Block / group {
+			scale, offset := f.GroupScales.Read(block, g), int16(f.GroupOffsets.Read(block, g))
+			for i := g * group; i < (g+1)*group; i++ {
+				m.scaled, m.groupOffsets = append(m.scaled, int16(f.Codes.Read(block, i)*scale)), append(m.groupOffsets, offset)
+			}
 		}
 	}
 	return m

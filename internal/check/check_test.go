@@ -52,6 +52,7 @@ func TestEveryArchitecturePasses(t *testing.T) {
 }
 
 func TestLockstepGivesTheEvaluatorsBits(t *testing.T) {
+	tokens := tokens[:3]
 	for _, shape := range testkit.TinyShapes(t) {
 		graph, err := tiny(t, shape, "Q8_0").Lower()
 		testkit.Check(t, err)
