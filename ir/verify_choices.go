@@ -60,7 +60,7 @@ func verifySchedule(layers *Node) error {
 				continue
 			}
 			for i, v := range n.Args[1:3] {
-				label, r := v.Def.Label, reading{v.Type.String(), i == 0, n.Window}
+				label, r := v.Def.Label, reading{v.String(), i == 0, n.Window}
 				before, again := own[label]
 				switch {
 				case label == "":

@@ -1,5 +1,6 @@
 // Sintergen writes the folders below gen: the CPU kernels of every format and of every fused loop
 // in the built-in architectures, and each architecture's final graph, to diff in review.
+// It also writes the support table in docs.
 // `go generate ./...` runs it there.
 package main
 
@@ -55,6 +56,9 @@ func run() error {
 		return err
 	}
 	if err := printKernels(library, loops, out); err != nil {
+		return err
+	}
+	if out[supportPage], err = support(library); err != nil {
 		return err
 	}
 	return out.write()

@@ -174,6 +174,33 @@ func (l *Library) Architectures() []string { return l.names("arch") }
 // Shapes lists the models whose metadata the definitions hold.
 func (l *Library) Shapes() []string { return l.names("shape") }
 
+// Summary says what a definition serves.
+type Summary struct {
+	File                   string
+	Comment                string // on the file's first line
+	Lines                  int
+	Names, Classes, Shapes []string
+}
+
+// Definitions lists the architectures, in the order of their files.
+func (l *Library) Definitions() (all []Summary) {
+	_ = l.search("arch", "", func(d definition) bool { // as in names
+		s := Summary{File: d.file.name, Lines: strings.Count(l.sources[d.file.name].text, "\n"), Names: d.arch.Names}
+		if comment, ok := strings.CutPrefix(d.file.line(1), "//"); ok {
+			s.Comment = strings.TrimSpace(comment)
+		}
+		for _, from := range sections(d.arch.Body.Statements, "from") {
+			s.Classes = append(s.Classes, from.Names...)
+		}
+		for _, shape := range sections(d.arch.Body.Statements, "shape") {
+			s.Shapes = append(s.Shapes, shape.Names...)
+		}
+		all = append(all, s)
+		return false
+	})
+	return all
+}
+
 func (l *Library) find(kind, name string) (found definition, err error) {
 	err = l.search(kind, name, func(d definition) bool {
 		if slices.Contains(d.via.Names, name) {

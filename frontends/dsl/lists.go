@@ -45,7 +45,11 @@ func lengthOf(w *lowering, v any, label string) any {
 	if text, ok := v.(string); ok {
 		return float64(len(text))
 	}
-	return float64(len(w.list(v, label)))
+	list, ok := v.([]any)
+	if !ok {
+		w.lacks("a list for " + label)
+	}
+	return float64(len(list))
 }
 
 func letterOf(w *lowering, v any, label string) any {

@@ -61,7 +61,7 @@ var mayImport = map[string]string{
 
 	"cmd/sinter": "frontends/chat frontends/hub internal/atomicfile internal/catalog internal/check internal/model internal/runner ir passes " +
 		"runtime/cpu runtime/engine runtime/sample runtime/state",
-	"cmd/sintergen": "archs codegen codegen/asm codegen/golang frontends/dsl internal/atomicfile ir/kir ir/program " +
+	"cmd/sintergen": "archs codegen codegen/asm codegen/golang frontends/dsl internal/atomicfile ir/kir ir/kir/lane ir/program " +
 		"kernels/cpu kernels/formats passes",
 }
 

@@ -14,6 +14,7 @@ var (
 	// Tokenizers and templates are named after the models that introduced them.
 	mayNameModels = regexp.MustCompile(`^(archs|gen|frontends/(tokenizer|chat))(/|$)`)
 	otherPrograms = regexp.MustCompile(`llama\.cpp|llama-bench`)
+	humps         = regexp.MustCompile(`([a-z0-9])([A-Z])`)
 	helpText      = regexp.MustCompile(`help:"[^"]*"`)
 )
 
@@ -23,6 +24,7 @@ func TestGoCodeNamesNoArchitecture(t *testing.T) {
 	if len(architectures) == 0 {
 		t.Fatal("there are no architectures")
 	}
+	names := regexp.MustCompile(`[^a-z](` + strings.Join(architectures, "|") + `)[^a-z]`) // as words: mpt is not in prompt
 	for name, p := range load(t) {
 		for _, path := range slices.Concat(p.GoFiles, p.IgnoredFiles) {
 			if mayNameModels.MatchString(name) || strings.HasSuffix(path, "_test.go") {
@@ -30,14 +32,13 @@ func TestGoCodeNamesNoArchitecture(t *testing.T) {
 			}
 			source, err := os.ReadFile(path)
 			testkit.Check(t, err)
-			text := otherPrograms.ReplaceAllString(strings.ToLower(string(source)), "")
+			text := otherPrograms.ReplaceAllString(string(source), "")
 			if strings.HasPrefix(name, "cmd/") {
 				text = helpText.ReplaceAllString(text, "")
 			}
-			for _, architecture := range architectures {
-				if before, _, found := strings.Cut(text, architecture); found {
-					t.Errorf("%s:%d names %s", path, 1+strings.Count(before, "\n"), architecture)
-				}
+			text = strings.ToLower(humps.ReplaceAllString(text, "$1 $2"))
+			for _, at := range names.FindAllStringSubmatchIndex(text, -1) {
+				t.Errorf("%s:%d names %s", path, 1+strings.Count(text[:at[2]], "\n"), text[at[2]:at[3]])
 			}
 		}
 	}

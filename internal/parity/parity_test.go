@@ -23,6 +23,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/sinter/sinter/frontends/dsl"
 	"github.com/sinter/sinter/internal/model"
 	"github.com/sinter/sinter/internal/runner"
 	"github.com/sinter/sinter/internal/testkit"
@@ -41,6 +42,14 @@ var (
 	// sampledRows has the first positions, and some on both sides of the windows and of 64 and 128.
 	sampledRows = []int{0, 1, 4, 23, 24, 41, 63, 64, 100, 127, 128, 139}
 )
+
+// withExample adds the definition in the docs to the built-in ones.
+func withExample(t *testing.T) *dsl.Library {
+	t.Helper()
+	library := testkit.Library(t, "")
+	testkit.Check(t, library.Override("olmo2.arch", testkit.Examples(t, "../../docs/adding-an-architecture.md")[0]))
+	return library
+}
 
 // sample holds sampledColumns evenly spaced logits for each of sampledRows that the prompt reaches.
 type sample [][]float32

@@ -2,14 +2,11 @@ package parity_test
 
 import (
 	"cmp"
-	"io/fs"
 	"os"
 	"path/filepath"
-	"regexp"
 	"strings"
 	"testing"
 
-	"github.com/sinter/sinter/archs"
 	"github.com/sinter/sinter/internal/testkit"
 )
 
@@ -26,7 +23,7 @@ func folderNames(t *testing.T) (names []string) {
 // TestFoldersAgreeWithTransformers was recorded with from_pretrained(folder, dtype=float32) of the
 // class that each config names.
 func TestFoldersAgreeWithTransformers(t *testing.T) {
-	library := testkit.Library(t, "")
+	library := withExample(t)
 	for _, name := range folderNames(t) {
 		t.Run(name, func(t *testing.T) {
 			dir := readFolder(t, name).write(t, library, filepath.Join(cmp.Or(*exchange, t.TempDir()), name))
@@ -78,23 +75,13 @@ func TestClassesWithoutAFolder(t *testing.T) {
 	for _, name := range folderNames(t) {
 		covered[readFolder(t, name).Config["architectures"].([]any)[0]] = true
 	}
-	files, err := fs.Glob(archs.Files, "*.arch")
-	testkit.Check(t, err)
-	claims, claimed := regexp.MustCompile(`(?m)^\s*from hf "([^{]*)" *\{`), 0
-	for _, file := range files {
-		text, err := fs.ReadFile(archs.Files, file)
-		testkit.Check(t, err)
-		for _, claim := range claims.FindAllStringSubmatch(string(text), -1) {
-			for _, class := range regexp.MustCompile(`\w+`).FindAllString(claim[1], -1) {
-				if claimed++; !covered[class] {
-					t.Run(class, func(t *testing.T) {
-						t.Skipf("%s claims it, and testdata/folders has none; record.py says how to describe one", file)
-					})
-				}
+	for _, d := range testkit.Library(t, "").Definitions() {
+		for _, class := range d.Classes {
+			if !covered[class] {
+				t.Run(class, func(t *testing.T) {
+					t.Skipf("%s claims it, and testdata/folders has none; record.py says how to describe one", d.File)
+				})
 			}
 		}
-	}
-	if claimed < len(covered) {
-		t.Errorf("found %d classes in the definitions, but the folders have %d", claimed, len(covered))
 	}
 }

@@ -43,8 +43,8 @@ func routes(t *testing.T, m *model.Model) bool {
 
 func TestTinyShapesAgreeWithLlamaCpp(t *testing.T) {
 	const evaluatorLimit = 1e-3 // it rounds nothing, but ggml reads GELU from a table of halves
-	library := testkit.Library(t, "")
-	for _, shape := range testkit.TinyShapes(t) {
+	library := withExample(t)
+	for _, shape := range append(testkit.TinyShapes(t), "olmo2-tiny") {
 		for _, matrices := range []string{"F32", "Q4_K_M"} {
 			t.Run(shape+"-"+matrices, func(t *testing.T) {
 				m, truth := expectLlamaCppLogits(t, library, shape, matrices)
@@ -71,6 +71,7 @@ func TestOtherShapesAgreeWithLlamaCpp(t *testing.T) {
 		"glm4-mrope":      `$rope.dimension_count = 32; $rope.dimension_sections = 4, 6, 6, 0`,
 		"glm4-yarn":       yarn + `$rope.dimension_count = 32; $rope.scaling.attn_factor = 1.1; $rope.scaling.yarn_attn_factor = 0.5`,
 		"mistral3-betas":  yarn + `$rope.scaling.yarn_beta_fast = 8.0; $rope.scaling.yarn_beta_slow = 4.0; $rope.scaling.yarn_log_multiplier = 0.5`,
+		"qwen3moe-scaled": `use tiny_experts; with @attn_q.scale, @attn_output.scale, @ffn_up_exps.scale, @ffn_down_exps.scale`,
 		"granite-no-rope": `$rope.scaling.finetuned = false; $logit_scale = 2.0; $attention.scale = 0.0; $residual_scale = 0.0`,
 	} {
 		t.Run(shape, func(t *testing.T) {

@@ -113,19 +113,24 @@ func TestGGUFVariantsAreRefused(t *testing.T) {
 		drop, add string // tensors
 		cause     string
 	}{
-		"yarn":                 {arch: "gemma3", keys: keys{"rope.scaling.type": "yarn", "rope.scaling.factor": 4.0}, cause: "is yarn"},
-		"unknown rope key":     {arch: "llama", keys: keys{"rope.scaling.alpha": 1.2}, cause: "rope.scaling.alpha"},
-		"experts":              {arch: "llama", keys: keys{"expert_count": int64(8)}, cause: "experts"},
-		"not causal":           {arch: "gemma3", keys: keys{"attention.causal": false}, cause: "attention.causal"},
-		"too few layers":       {arch: "qwen35", keys: keys{"block_count": int64(4)}, cause: "blk.4."},
-		"wrong shape":          {arch: "qwen3", keys: keys{"feed_forward_length": int64(256)}, cause: "blk.0.ffn_"},
-		"missing tensor":       {arch: "llama", drop: "blk.2.attn_v.weight", cause: "blk.2.attn_v.weight"},
-		"missing bias":         {arch: "gpt2", drop: "blk.1.attn_qkv.bias", cause: "layer 1 lacks the bias"},
-		"reranker":             {arch: "qwen3", add: "cls.output.weight", cause: "cls.output.weight"},
-		"Ollama's head order":  {arch: "qwen35", drop: "blk.0.ssm_dt.bias", add: "blk.0.ssm_dt", cause: "ssm.v_head_reordered"},
-		"Ollama's mistral3":    {arch: "mistral3", keys: keys{"rope.scaling_beta": 0.1}, cause: "rope.scaling_beta"},
-		"half a long rope":     {arch: "phi3", add: "rope_factors_short.weight", cause: "rope_factors_long"},
-		"yarn's extrapolation": {arch: "mistral3", keys: keys{"rope.scaling.yarn_ext_factor": 0.5}, cause: "yarn_ext_factor"},
+		"yarn":                       {arch: "gemma3", keys: keys{"rope.scaling.type": "yarn", "rope.scaling.factor": 4.0}, cause: "is yarn"},
+		"unknown rope key":           {arch: "llama", keys: keys{"rope.scaling.alpha": 1.2}, cause: "rope.scaling.alpha"},
+		"experts that are not there": {arch: "llama", keys: keys{"expert_count": int64(8)}, cause: "ffn_gate_inp"},
+		"more picks than experts":    {arch: "qwen3moe", keys: keys{"expert_used_count": int64(9)}, cause: "expert_used_count"},
+		"uneven groups":              {arch: "deepseek2", keys: keys{"expert_group_count": int64(5)}, cause: "expert_count"},
+		"unknown gating":             {arch: "glm4moe", keys: keys{"expert_gating_func": int64(3)}, cause: "expert_gating_func"},
+		"no layer to borrow from":    {arch: "gemma4", keys: keys{"attention.shared_kv_layers": int64(6)}, cause: "shared_kv_layers"},
+		"a scale of another shape":   {arch: "qwen3", add: "blk.0.attn_q.scale", cause: "blk.0.attn_q.scale"},
+		"not causal":                 {arch: "gemma3", keys: keys{"attention.causal": false}, cause: "attention.causal"},
+		"too few layers":             {arch: "qwen35", keys: keys{"block_count": int64(4)}, cause: "blk.4."},
+		"wrong shape":                {arch: "qwen3", keys: keys{"feed_forward_length": int64(256)}, cause: "blk.0.ffn_"},
+		"missing tensor":             {arch: "llama", drop: "blk.2.attn_v.weight", cause: "blk.2.attn_v.weight"},
+		"missing bias":               {arch: "gpt2", drop: "blk.1.attn_qkv.bias", cause: "layer 1 lacks the bias"},
+		"reranker":                   {arch: "qwen3", add: "cls.output.weight", cause: "cls.output.weight"},
+		"Ollama's head order":        {arch: "qwen35", drop: "blk.0.ssm_dt.bias", add: "blk.0.ssm_dt", cause: "ssm.v_head_reordered"},
+		"Ollama's mistral3":          {arch: "mistral3", keys: keys{"rope.scaling_beta": 0.1}, cause: "rope.scaling_beta"},
+		"half a long rope":           {arch: "phi3", add: "rope_factors_short.weight", cause: "rope_factors_long"},
+		"yarn's extrapolation":       {arch: "mistral3", keys: keys{"rope.scaling.yarn_ext_factor": 0.5}, cause: "yarn_ext_factor"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			header := tinyHeader(t, library, c.arch, c.keys)
@@ -150,6 +155,8 @@ func TestGGUFSpellingsGiveTheSameGraph(t *testing.T) {
 		"granite": {"attention.head_count_kv": []int64{2, 2, 2}, "feed_forward_length": []int64{512, 512, 512}, "rope.scaling.finetuned": true},
 		"phi3":    {"attention.sliding_window": int64(262144), "rope.scaling.type": "longrope"},
 		"gemma3":  {"attention.sliding_window_pattern": []bool{true, true, true, true, true, false}, "rope.freq_base_swa": 1e4},
+		"gpt-oss": {"attention.sliding_window_pattern": []int64{1, 0, 1}},
+		"gemma4":  {"attention.sliding_window_pattern": []int64{1, 0, 1, 0, 1, 1, 0}},
 		"qwen35": {
 			"rope.dimension_sections": []int64{11, 11, 10}, "block_count": int64(6), "nextn_predict_layers": int64(1),
 			"attention.recurrent_layers": []bool{true, true, true, false, true, false},
@@ -165,6 +172,46 @@ func TestGGUFSpellingsGiveTheSameGraph(t *testing.T) {
 			if got, want := graph(keys), graph(nil); got != want {
 				t.Errorf("with %v the graph is\n%s\nwant\n%s", slices.Sorted(maps.Keys(keys)), got, want)
 			}
+		})
+	}
+}
+
+func TestAnyNumberMayBeGivenForEachLayer(t *testing.T) {
+	library := testkit.Library(t, "")
+	for _, shape := range testkit.TinyShapes(t) {
+		t.Run(shape, func(t *testing.T) {
+			header := tinyHeader(t, library, strings.TrimSuffix(shape, "-tiny"), nil)
+			plain, err := library.LowerGGUF(header)
+			testkit.Check(t, err)
+			for key, value := range header.Meta {
+				switch x := value.(type) {
+				case int64:
+					header.Meta[key] = slices.Repeat([]int64{x}, plain.Layers)
+				case float64:
+					header.Meta[key] = slices.Repeat([]float64{x}, plain.Layers)
+				}
+			}
+			listed, err := library.LowerGGUF(header)
+			testkit.Check(t, err)
+			if diff := cmp.Diff(plain.Program.String(), listed.Program.String()); diff != "" {
+				t.Error(diff)
+			}
+		})
+	}
+}
+
+func TestNoTensorOrRopeKeyGoesUnread(t *testing.T) {
+	library := testkit.Library(t, "")
+	for _, shape := range testkit.TinyShapes(t) {
+		t.Run(shape, func(t *testing.T) {
+			header := tinyHeader(t, library, strings.TrimSuffix(shape, "-tiny"), nil)
+			extra := *header
+			extra.Tensors = append(slices.Clone(header.Tensors), dsl.Tensor{Name: "blk.1.attn_sub_norm.weight", Shape: []int{4}, Format: "f32"})
+			_, err := library.LowerGGUF(&extra)
+			expectRefusal(t, err, "attn_sub_norm")
+			header.Meta[header.Meta["general.architecture"].(string)+".rope.scaling.alpha"] = 1.2
+			_, err = library.LowerGGUF(header)
+			expectRefusal(t, err, "rope.scaling.alpha")
 		})
 	}
 }

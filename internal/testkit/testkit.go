@@ -8,6 +8,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -30,6 +31,17 @@ func Library(t testing.TB, archFile string) *dsl.Library {
 	library, err := model.Library(archFile)
 	Check(t, err)
 	return library
+}
+
+// Examples returns the text of each fenced block of a page of the docs.
+func Examples(t testing.TB, page string) (blocks []string) {
+	t.Helper()
+	text, err := os.ReadFile(page)
+	Check(t, err)
+	for _, match := range regexp.MustCompile("(?ms)^```\\w*\n(.*?)^```").FindAllStringSubmatch(string(text), -1) {
+		blocks = append(blocks, match[1])
+	}
+	return blocks
 }
 
 // TinyShapes lists the shapes that are small enough for tests. Each architecture has one.

@@ -1,0 +1,63 @@
+package layout
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/sinter/sinter/internal/testkit"
+)
+
+// TestTheAuthorsPath follows the docs in a copy of the project: new files, go generate, and no other edit.
+func TestTheAuthorsPath(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it builds the project twice")
+	}
+	root := t.TempDir()
+	for _, dir := range []string{"archs", "cmd", "codegen", "docs", "frontends", "gen", "internal", "ir", "kernels", "passes", "runtime"} {
+		testkit.Check(t, os.CopyFS(filepath.Join(root, dir), os.DirFS(filepath.Join("../..", dir))))
+	}
+	write := func(path, text string) {
+		testkit.Check(t, os.WriteFile(filepath.Join(root, path), []byte(text), 0o600))
+	}
+	read := func(path string) string {
+		text, err := os.ReadFile(path)
+		testkit.Check(t, err)
+		return string(text)
+	}
+	run := func(command ...string) string {
+		t.Helper()
+		cmd := exec.Command(command[0], command[1:]...)
+		cmd.Dir = root
+		out, err := cmd.CombinedOutput()
+		if err != nil {
+			t.Fatalf("%s: %v\n%s", strings.Join(command, " "), err, out)
+		}
+		return string(out)
+	}
+	write("go.mod", read("../../go.mod"))
+	write("go.sum", read("../../go.sum"))
+
+	examples := testkit.Examples(t, "../../docs/adding-an-architecture.md")
+	write("olmo2.arch", examples[0])
+	run("go", "build", "-o", "bin/", "./cmd/sinter")
+	for line := range strings.Lines(examples[1]) {
+		words := strings.Fields(line)
+		run(append([]string{filepath.Join(root, "bin", words[0])}, words[1:]...)...)
+	}
+
+	write("archs/olmo2.arch", examples[0])
+	run("go", "generate", "./...")
+	for path, want := range map[string]string{"docs/support.md": "`Olmo2ForCausalLM`", "gen/graphs/olmo2.ir": "attend"} {
+		if !strings.Contains(read(filepath.Join(root, path)), want) {
+			t.Errorf("%s lacks %s", path, want)
+		}
+	}
+	out := run("go", "test", "-v", "-short", "-run", "TestNothingButTheModelChangesABit/olmo2", "./internal/runner")
+	if !regexp.MustCompile(`PASS: \S+/olmo2-tiny/Q4_K_M`).MatchString(out) {
+		t.Errorf("the tests did not take up the new shape:\n%s", out)
+	}
+}
