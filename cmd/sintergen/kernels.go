@@ -53,25 +53,22 @@ func printKernels(library *dsl.Library, loops []cpu.Loop, out files) error {
 		for _, loop := range loops {
 			rows = append(rows, loop.Build(isa))
 		}
-		index := jen.Dict{}
-		for _, fn := range rows {
-			index[jen.Lit(fn.Name)] = jen.Id(symbol(isa, fn.Name))
-		}
 		products, tiles := matmuls(library, isa)
 
-		file := amd64
+		file, ceilings := amd64, cpu.Ceilings(isa)
 		if _, ok := assembled[isa.Name]; !ok {
-			file = common
+			file, ceilings = common, nil
 		}
 		name := strings.ToUpper(isa.Name[:1]) + isa.Name[1:]
 		sets = append(sets, jen.Id(name))
 		file.Commentf("%s holds the %s kernels.", name, isa.Name)
 		file.Var().Id(name).Op("=").Op("&").Id("Set").Values(jen.Dict{
-			jen.Id("Name"):    jen.Lit(isa.Name),
-			jen.Id("Kernels"): jen.Map(jen.String()).Id("Kernel").Values(index),
-			jen.Id("Matmuls"): jen.Map(jen.String()).Index().Id("Tile").Values(tiles),
+			jen.Id("Name"):     jen.Lit(isa.Name),
+			jen.Id("Kernels"):  byName(isa, rows),
+			jen.Id("Ceilings"): byName(isa, ceilings),
+			jen.Id("Matmuls"):  jen.Map(jen.String()).Index().Id("Tile").Values(tiles),
 		})
-		if err := errors.Join(printFuncs(isa, "rows", rows, amd64, out), printFuncs(isa, "matmul", products, amd64, out)); err != nil {
+		if err := errors.Join(printFuncs(isa, "rows", rows, amd64, out), printFuncs(isa, "matmul", append(products, ceilings...), amd64, out)); err != nil {
 			return err
 		}
 	}
@@ -80,6 +77,14 @@ func printKernels(library *dsl.Library, loops []cpu.Loop, out files) error {
 		file.Var().Id("Sets").Op("=").Index().Op("*").Id("Set").Values(list...)
 	}
 	return errors.Join(out.addGo("sets.go", common), out.addGo("sets_amd64.go", amd64), out.addGo("sets_other.go", others))
+}
+
+func byName(isa cpu.ISA, kernels []*kir.Func) jen.Code {
+	index := jen.Dict{}
+	for _, fn := range kernels {
+		index[jen.Lit(fn.Name)] = jen.Id(symbol(isa, fn.Name))
+	}
+	return jen.Map(jen.String()).Id("Kernel").Values(index)
 }
 
 func matmuls(library *dsl.Library, isa cpu.ISA) (kernels []*kir.Func, byFormat jen.Dict) {
@@ -140,6 +145,7 @@ func declareTypes(f *jen.File) {
 		jen.Id("Name").String(),
 		jen.Id("Kernels").Map(jen.String()).Id("Kernel"),
 		jen.Id("Matmuls").Map(jen.String()).Index().Id("Tile").Comment("by format, most tokens first"),
+		jen.Id("Ceilings").Map(jen.String()).Id("Kernel").Comment("for benchmarks; portable Go has none"),
 	)
 	f.Comment("With fills in the last arguments of a matmul kernel that serves several formats or tiles.")
 	f.Func().Id("With").Params(jen.Id("kernel").Id("Kernel"), jen.Id("constants").Op("...").Int()).Id("Kernel").Block(

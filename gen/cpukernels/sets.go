@@ -16,9 +16,10 @@ type Tile struct {
 
 // Set is the kernels for one instruction set.
 type Set struct {
-	Name    string
-	Kernels map[string]Kernel
-	Matmuls map[string][]Tile // by format, most tokens first
+	Name     string
+	Kernels  map[string]Kernel
+	Matmuls  map[string][]Tile // by format, most tokens first
+	Ceilings map[string]Kernel // for benchmarks; portable Go has none
 }
 
 // With fills in the last arguments of a matmul kernel that serves several formats or tiles.
@@ -31,6 +32,7 @@ func With(kernel Kernel, constants ...int) Kernel {
 
 // Go holds the go kernels.
 var Go = &Set{
+	Ceilings: map[string]Kernel{},
 	Kernels: map[string]Kernel{
 		"loop_06b0b342a6ee": go_loop_06b0b342a6ee,
 		"loop_0983cc51ec4e": go_loop_0983cc51ec4e,

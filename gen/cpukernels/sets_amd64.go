@@ -6,6 +6,11 @@ import "github.com/sinter/sinter/ir/kir/lane"
 
 // Avx512 holds the avx512 kernels.
 var Avx512 = &Set{
+	Ceilings: map[string]Kernel{
+		"peak_bytes":  avx512_peak_bytes,
+		"peak_floats": avx512_peak_floats,
+		"peak_read":   avx512_peak_read,
+	},
 	Kernels: map[string]Kernel{
 		"loop_06b0b342a6ee": avx512_loop_06b0b342a6ee,
 		"loop_0983cc51ec4e": avx512_loop_0983cc51ec4e,
@@ -828,8 +833,22 @@ func avx512_matmul_tq2_0_2x2(args *lane.Args)
 //go:noescape
 func avx512_matmul_tq2_0_2x1(args *lane.Args)
 
+//go:noescape
+func avx512_peak_read(args *lane.Args)
+
+//go:noescape
+func avx512_peak_bytes(args *lane.Args)
+
+//go:noescape
+func avx512_peak_floats(args *lane.Args)
+
 // Avx2 holds the avx2 kernels.
 var Avx2 = &Set{
+	Ceilings: map[string]Kernel{
+		"peak_bytes":  avx2_peak_bytes,
+		"peak_floats": avx2_peak_floats,
+		"peak_read":   avx2_peak_read,
+	},
 	Kernels: map[string]Kernel{
 		"loop_06b0b342a6ee": avx2_loop_06b0b342a6ee,
 		"loop_0983cc51ec4e": avx2_loop_0983cc51ec4e,
@@ -1651,6 +1670,15 @@ func avx2_matmul_tq2_0_2x2(args *lane.Args)
 
 //go:noescape
 func avx2_matmul_tq2_0_2x1(args *lane.Args)
+
+//go:noescape
+func avx2_peak_read(args *lane.Args)
+
+//go:noescape
+func avx2_peak_bytes(args *lane.Args)
+
+//go:noescape
+func avx2_peak_floats(args *lane.Args)
 
 // Sets lists this architecture's sets, fastest first. The processor may lack some.
 var Sets = []*Set{Avx512, Avx2, Go}

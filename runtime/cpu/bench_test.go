@@ -4,51 +4,133 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"testing"
+	"time"
 
+	"github.com/sinter/sinter/gen/cpukernels"
 	"github.com/sinter/sinter/internal/testkit"
 	"github.com/sinter/sinter/ir/kir"
 	"github.com/sinter/sinter/ir/kir/lane"
+	skeletons "github.com/sinter/sinter/kernels/cpu"
 )
 
-// BenchmarkMatmul runs one thread over rows of 1,024 weights, from the cache and from memory.
+const (
+	benchWidth  = 1024      // weights in a row
+	benchTokens = 128       // at most
+	ringBytes   = 256 << 20 // far more than any cache
+	rowStride   = 4*benchWidth + vectorBytes
+)
+
+// bench has a ring of weights, which each burst takes the next part of, so that they come from memory.
+type bench struct {
+	*packer
+	*product
+	set                         *cpukernels.Set
+	ring, next                  int
+	floats, quantized, output   int
+	blocks, panelBytes, operand int
+}
+
+// BenchmarkMatmul gives each format's product on one thread as a share of what the machine can do: of the
+// bandwidth for one token, and of the multiply-adds for 128. It alternates short bursts of the product and
+// of its ceiling, and takes the best of each, so other work on the machine matters little.
 func BenchmarkMatmul(b *testing.B) {
-	const width, most = 1024, 256 << 20
-	library, table := testkit.Library(b, ""), everything(b)
 	var memory mappings
-	defer func() { _ = memory.free() }()
-	weights, err := memory.add(most+64<<20, true)
+	defer func() { testkit.Check(b, memory.free()) }()
+	const rowsBytes = benchTokens * rowStride
+	ring, err := memory.add(ringBytes+3*rowsBytes+kernelScratchBytes, true)
 	testkit.Check(b, err)
-	input, output, w := weights+most, weights+most+8<<20, &worker{kernelScratch: weights + most + 60<<20}
-	for i := range (most + 8<<20) / 8 {
-		*lane.At[uint64](weights + 8*i) = rand.Uint64()&0x03ff03ff03ff03ff | 0x3c003c003c003c00 // normal as any kind of float
+	rows := ring + ringBytes
+	r := &bench{ring: ring, floats: rows, quantized: rows + rowsBytes, output: rows + 2*rowsBytes}
+	r.packer, err = newPacker(&worker{kernelScratch: rows + 3*rowsBytes}, cpukernels.Go.Kernels[skeletons.PackName], &memory, readBytes)
+	testkit.Check(b, err)
+	for at := r.floats; at < r.quantized; at += 4 {
+		*lane.At[float32](at) = float32(rand.NormFloat64())
 	}
-	sets := Sets()
-	for _, set := range sets[:len(sets)-1] {
-		for _, name := range library.Formats() {
-			f := library.Format(name)
-			p := productOf(table, set, name)
-			panelBytes, inputStride := width/f.Block*p.PanelBytes, 4*width+64
-			if f.Quantized() {
-				inputStride = width/f.Block*kir.ActivationsOf(f.Block).Bytes | 64
-			}
-			for _, c := range []struct{ tokens, bytes int }{{1, 256 << 10}, {1, most}, {8, most}, {240, 1 << 20}} {
-				b.Run(fmt.Sprintf("%s/%s/tokens=%d/KiB=%d", set.Name, name, c.tokens, c.bytes>>10), func(b *testing.B) {
-					units := c.bytes / panelBytes / p.streams
-					for b.Loop() {
-						for unit := range units {
-							p.multiply(w, &operands{
-								weights: weights + unit*panelBytes, panelStride: units * panelBytes, panels: p.streams,
-								input: input, inputStride: inputStride, tokens: c.tokens,
-								output: output, outputPanelStride: vectorBytes, outputStride: 5 * vectorBytes,
-								blocks: width / f.Block, ahead: weightsAhead,
-							})
-						}
-					}
-					panels := float64(b.N*units*p.streams) / b.Elapsed().Seconds() / 1e9
-					b.ReportMetric(panels*float64(panelBytes), "GB/s")
-					b.ReportMetric(panels*lane.Count*width*float64(c.tokens), "GMAC/s")
-				})
-			}
+
+	table, sets := everything(b), Sets()
+	for _, r.set = range sets[:len(sets)-1] {
+		for _, f := range allFormats(b) {
+			b.Run(r.set.Name+"/"+f.Name, func(b *testing.B) {
+				r.product = productOf(table, r.set, f.Name)
+				r.fill(f)
+				b.Run("tokens=1", r.oneToken)
+				b.Run(fmt.Sprint("tokens=", benchTokens), r.manyTokens)
+			})
 		}
 	}
+}
+
+// fill repeats a panel of random weights all round the ring, and makes its operand.
+func (r *bench) fill(f *kir.Format) {
+	r.blocks, r.operand = benchWidth/f.Block, r.floats
+	r.panelBytes = r.blocks * r.PanelBytes
+	f.Random(lane.Slice[byte](r.buffer, lane.Count*f.Size(benchWidth)), 0.03, rand.NewChaCha8([32]byte{}))
+	r.prepare(&r.Packing, r.blocks)
+	r.pack(r.buffer, r.ring)
+	for ring, done := lane.Slice[byte](r.ring, ringBytes), r.panelBytes; done < len(ring); done *= 2 {
+		copy(ring[done:], ring[:done])
+	}
+	if r.next = 0; f.Quantized() {
+		r.operand = r.quantized
+		for at := 0; at < benchTokens*rowStride; at += rowStride {
+			r.set.Kernels[skeletons.QuantizeName(r.OperandBlock)](&lane.Args{r.floats + at, r.quantized + at, benchWidth / r.OperandBlock})
+		}
+	}
+}
+
+// take returns the address of the ring's next panels.
+func (r *bench) take(panels int) int {
+	if r.next += panels * r.panelBytes; r.next > ringBytes {
+		r.next = panels * r.panelBytes
+	}
+	return r.ring + r.next - panels*r.panelBytes
+}
+
+// burst multiplies that many panels, in units as a step does.
+func (r *bench) burst(panels, tokens int) {
+	weights, units := r.take(panels), panels/r.streams
+	for unit := range units {
+		r.multiply(r.worker, &operands{
+			weights: weights + unit*r.panelBytes, panelStride: units * r.panelBytes, panels: r.streams,
+			input: r.operand, inputStride: rowStride, tokens: tokens,
+			output: r.output, outputPanelStride: vectorBytes, outputStride: rowStride,
+			blocks: r.blocks, ahead: weightsAhead,
+		})
+	}
+}
+
+// compare reports the speed of a product, and its share of that of a ceiling that does as much.
+func compare(b *testing.B, multiplyAdds int, unit string, product, ceiling func()) {
+	best := [2]time.Duration{time.Hour, time.Hour}
+	for b.Loop() {
+		for i, run := range []func(){product, ceiling} {
+			start := time.Now()
+			run()
+			best[i] = min(best[i], time.Since(start))
+		}
+	}
+	b.ReportMetric(0, "ns/op")
+	b.ReportMetric(float64(multiplyAdds)/float64(best[0]), "GMAC/s")
+	b.ReportMetric(100*float64(best[1])/float64(best[0]), unit)
+}
+
+func (r *bench) oneToken(b *testing.B) {
+	const streams = 4 // of the ceiling
+	panels := (8 << 20) / r.panelBytes / mostPanels * mostPanels
+	compare(b, panels*lane.Count*benchWidth, "%bandwidth", func() { r.burst(panels, 1) }, func() {
+		each := panels * r.panelBytes / streams
+		r.set.Ceilings["peak_read"](&lane.Args{r.take(panels), each / vectorBytes, each})
+	})
+}
+
+func (r *bench) manyTokens(b *testing.B) {
+	const panels = 32
+	const multiplyAdds = panels * lane.Count * benchWidth * benchTokens
+	peak, perTurn := "peak_floats", 12*lane.Count
+	if r.OperandBlock > 1 {
+		peak, perTurn = "peak_bytes", 4*perTurn
+	}
+	compare(b, multiplyAdds, "%peak", func() { r.burst(panels, benchTokens) }, func() {
+		r.set.Ceilings[peak](&lane.Args{1: multiplyAdds / perTurn})
+	})
 }
