@@ -23,6 +23,10 @@ func (s *selector) load(in *kir.Inst) {
 		}
 		return
 	}
+	if in.Access == kir.Indexed {
+		s.lookup(in)
+		return
+	}
 	if s.folded[in] && in.Access == kir.Words {
 		for part := range s.target.parts {
 			s.places[in.Dst] = append(s.places[in.Dst], s.partOf(in, part, 4))
@@ -38,7 +42,7 @@ func (s *selector) load(in *kir.Inst) {
 		case in.Access == kir.Bytes:
 			s.emit("VPMOVZXBD", s.partOf(in, part, 1), dst)
 		case in.Access == kir.Scattered:
-			s.gather(s.address(in.Addr, 0), s.at(in.Args[0], part), dst)
+			s.gather(in, part)
 		case in.Mask == nil:
 			s.move(s.partOf(in, part, 4), dst)
 		case s.target.evex():
@@ -49,16 +53,42 @@ func (s *selector) load(in *kir.Inst) {
 	}
 }
 
+// lookup inserts the entries one by one. On AMD's processors that takes half the time of a gather, and
+// Intel's microcode has slowed gathers further.
 func (s *selector) lookup(in *kir.Inst) {
-	table := general() // a gather cannot be relative to the program counter
+	table := general()
 	s.emit("LEAQ", s.symbol(in.Args[0].Symbol(), 0, in.Args[0].Words...), table)
-	for part := range s.target.parts {
-		s.gather(operand{base: table.reg, scale: 4, memory: true}, s.at(in.Args[1], part), s.at(in.Dst, part))
+	entry := func(index operand) operand { return operand{base: table.reg, index: index.reg, scale: 4, memory: true} }
+	quarters := 4 / s.target.parts // of a logical vector, in a register
+	for q := range 4 {
+		dst := s.at(in.Dst, q/quarters)
+		four := dst
+		if q%quarters > 0 {
+			four = vector()
+		}
+		for l := 0; l < 4; l += 2 {
+			first, second := general(), general()
+			s.emit("MOVQ", s.address(in.Addr, 16*q+4*l), second) // loads set the pace, so each takes two indices
+			s.emit("MOVL", second, first)
+			s.emit("SHRQ", imm(32), second)
+			if l == 0 {
+				s.emit("VMOVD", entry(first), four.low("X"))
+			} else {
+				s.emit("VPINSRD", imm(l), entry(first), four.low("X"), four.low("X"))
+			}
+			s.emit("VPINSRD", imm(l+1), entry(second), four.low("X"), four.low("X"))
+		}
+		if four != dst && s.target.evex() {
+			s.emit("VINSERTI32X4", imm(q), four.low("X"), dst, dst)
+		} else if four != dst {
+			s.emit("VINSERTI128", imm(1), four.low("X"), dst, dst)
+		}
 	}
 }
 
-func (s *selector) gather(from, index, dst operand) {
-	from.index = s.inRegister(index).reg
+func (s *selector) gather(in *kir.Inst, part int) {
+	from, dst := s.address(in.Addr, 0), s.at(in.Dst, part)
+	from.index = s.inRegister(s.at(in.Args[0], part)).reg
 	s.emit(s.name(kir.Xor), dst, dst, dst) // it merges into dst, which must also differ from the index
 	if s.target.evex() {
 		s.emit("KXNORW", comparison, comparison, comparison)

@@ -199,8 +199,6 @@ func (s *selector) body(body []*kir.Inst) {
 			s.reduce(in)
 		case in.Op == kir.MakeMask:
 			s.mask(in)
-		case in.Op == kir.Lookup:
-			s.lookup(in)
 		case in.Op == kir.Move && (in.Args[0].Kind == kir.Splat || in.Args[0].Kind == kir.Table) && !in.Dst.Variable:
 			s.same(in.Dst, s.inRegister(s.at(in.Args[0], 0)))
 		default:

@@ -214,6 +214,8 @@ func (p *printer) laneStatement(in *kir.Inst) []jen.Code {
 		x = args[0]
 	case in.Op != kir.Load:
 		x = jen.Qual(Lane, in.Op.LaneFunc()).Call(args...)
+	case in.Access == kir.Indexed:
+		x = p.value(in.Args[0]).Index(p.element(in))
 	case in.Access == kir.Halves:
 		x = jen.Qual(Lane, "FromHalf").Call(p.element(in))
 	case in.Access == kir.Shorts || in.Access == kir.Bytes:

@@ -49,15 +49,15 @@ func (m *machine) bytes(o *operand, offset, n int) []byte {
 	if o.kind == table {
 		return m.tables[o.name][o.number+offset:][:n]
 	}
-	if name := m.pointsTo[o.base.number]; name != "" {
-		return m.tables[name][m.general[o.base.number]+o.number+offset:][:n]
-	}
 	address := m.general[o.base.number] + o.number + offset
-	if m.general[o.base.number] == argsAddress {
-		return unsafe.Slice((*byte)(unsafe.Pointer(m.args)), 8*len(m.args))[address-argsAddress:][:n]
-	}
 	if o.index != nil && o.index.kind == general {
 		address += o.scale * m.general[o.index.number]
+	}
+	if name := m.pointsTo[o.base.number]; name != "" {
+		return m.tables[name][address:][:n]
+	}
+	if m.general[o.base.number] == argsAddress {
+		return unsafe.Slice((*byte)(unsafe.Pointer(m.args)), 8*len(m.args))[address-argsAddress:][:n]
 	}
 	return lane.Slice[byte](address, n)
 }
@@ -86,6 +86,9 @@ func (m *machine) integer(in *instruction) bool {
 		return true
 	case "MOVQ":
 		*dst, m.pointsTo[to] = source, ""
+		return true
+	case "MOVL":
+		*dst, m.pointsTo[to] = int(uint32(source)), ""
 		return true
 	case "TESTQ":
 		m.zero = source&*dst == 0
@@ -189,6 +192,16 @@ func (m *machine) transfer(in *instruction) bool {
 		load(func(l int) uint32 { return uint32(short(l)) })
 	case in.op == "VPMOVZXBD":
 		load(func(l int) uint32 { return uint32(m.bytes(from, l, 1)[0]) })
+	case in.op == "VMOVD":
+		m.write(in, register{m.word(from, 0)})
+	case in.op == "VPINSRD":
+		v := m.read(in, 2)
+		v[from.number] = m.word(&ops[1], 0)
+		m.write(in, v)
+	case in.op == "VINSERTI128", in.op == "VINSERTI32X4":
+		v := m.read(in, 2)
+		copy(v[4*from.number:], m.vectors[ops[1].number][:4])
+		m.write(in, v)
 	case in.op == "VMOVQ":
 		m.write(in, register{uint32(m.scalar(from)), uint32(m.scalar(from) >> 32)})
 	case in.op == "KXNORW":

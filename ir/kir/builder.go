@@ -89,6 +89,11 @@ func (b *Builder) Gather(from Addr, offsets *Value) *Value {
 	return b.emit(Vector, &Inst{Op: Load, Access: Scattered, Addr: from, Args: []*Value{offsets}})
 }
 
+// Lookup reads the entry of a table that each lane's word at the address picks.
+func (b *Builder) Lookup(table *Value, indices Addr) *Value {
+	return b.emit(Vector, &Inst{Op: Load, Access: Indexed, Addr: indices, Args: []*Value{table}})
+}
+
 // Mask selects the first n lanes, or all of them if there are fewer.
 func (b *Builder) Mask(n *Value) *Value {
 	return b.emit(Mask, &Inst{Op: MakeMask, Args: []*Value{n}})

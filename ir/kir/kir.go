@@ -16,7 +16,7 @@ import (
 // Op is an instruction's operation.
 type Op uint8
 
-// Ops up to Lookup work lane by lane, as the function of the same name in package lane does.
+// Ops up to LookupBytes work lane by lane, as the function of the same name in package lane does.
 const (
 	Move Op = iota
 	FAdd
@@ -49,7 +49,6 @@ const (
 	DotBytes
 	SignBytes
 	LookupBytes
-	Lookup
 
 	Load     // from Addr, as Access says
 	Store    // Args[0] to Addr, as Access says
@@ -117,9 +116,7 @@ var laneOps = [...]laneOp{
 	DotBytes:  ternary("DotBytes", lane.DotBytes),
 	SignBytes: binary("SignBytes", lane.SignBytes),
 
-	// Their first operand is a Table, which Scalar does not have.
-	LookupBytes: {name: "LookupBytes"},
-	Lookup:      {name: "Lookup"},
+	LookupBytes: {name: "LookupBytes"}, // its first operand is a Table, which Scalar does not have
 }
 
 // LaneFunc names the function of package lane that defines a lane-by-lane op.
@@ -163,6 +160,7 @@ const (
 	OneWord                 // a load fills every lane, a store writes the first
 	OneShort                // the low half of the first lane; stores only
 	Scattered               // 32 bits at the byte offset that each lane of Args[0] holds; loads only
+	Indexed                 // the word of the Table in Args[0] that each word in memory picks; loads only
 )
 
 // Addr is Base + Index + Offset, in bytes. Index may be nil.

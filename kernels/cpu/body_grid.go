@@ -11,11 +11,11 @@ const (
 	flagBits = 0x88888888
 )
 
-// gridCodes is a body of indices into a grid. A gather gives a nibble for each of 8 weights, their
+// gridCodes is a body of indices into a grid. A lookup gives a nibble for each of 8 weights, their
 // flags become the nibbles' top bits, and a shuffle turns nibbles into codes.
 //
-// Flags for single weights lie in a chunk's first word, each in its weight's nibble and at its octet's
-// bit, so a shift and a mask merge them. The chunk's other fields fill whole bytes after that.
+// Flags for single weights lie in a chunk's first word, each in its weight's nibble, with the first octet's
+// at the top, so a mask merges them and a shift brings up the next. The chunk's other fields fill whole bytes after that.
 type gridCodes struct {
 	*kir.Format
 	*kir.Grid
@@ -32,7 +32,7 @@ func newGridCodes(f *kir.Format) *gridCodes {
 	if g.FlagSpan == 1 {
 		word := slot{0, 32}
 		for i := range chunk {
-			g.flags = append(g.flags, []piece{{word, nibble(i%octet) + i/octet, 1, 0}})
+			g.flags = append(g.flags, []piece{{word, nibble(i%octet) + 3 - i/octet, 1, 0}})
 			if g.byParity() && i%octet == octet-1 {
 				g.flags[i] = nil
 			}
@@ -120,27 +120,38 @@ func (g *gridCodes) tables(m *matmul) (points, levels *kir.Value) {
 	return m.Table(words), m.Pin(m.levelTable(byNibble))
 }
 
+// expand takes out all indices before it looks any up, since reading one back at once would wait for its store.
 func (g *gridCodes) expand(m *matmul) {
-	points, levels := g.tables(m)
-	lowNibbles, records := m.Pin(m.Const(0x0f0f0f0f)), m.cursor(m.records.first)
-	m.Repeat(m.Imm(g.Block/chunk), func() {
-		m.prefetch(g.chunkBytes)
-		for i, panel := range m.weights {
-			flags := g.weightFlags(m, panel)
-			for o := range chunk / octet {
-				nibbles := g.flagged(m, panel, o, flags, g.gather(m, panel, o, points))
-				for half := range 2 {
-					codes := m.Do(kir.LookupBytes, levels, m.Do(kir.And, m.shiftLeft(nibbles, -4*half), lowNibbles))
-					m.Store(kir.Words, kir.At(records, m.codesAt(i, 2*o+half)), codes)
-				}
+	eachChunk := func(body func(panel int, records *kir.Value)) {
+		records := m.cursor(m.records.first)
+		m.Repeat(m.Imm(g.Block/chunk), func() {
+			for i := range m.weights {
+				body(i, records)
 			}
-			if g.GroupScales != nil {
-				g.expandScales(m, i, records)
-			}
+			m.advance(m.weights, g.chunkBytes)
+			m.Advance(records, m.Imm(m.chunkRecordBytes()))
+		})
+	}
+	eachChunk(func(panel int, records *kir.Value) {
+		for i, pieces := range g.indices { // each octet's lie where its two quads will
+			at := kir.At(records, m.codesAt(panel, i*len(g.Points[0])/quad))
+			m.Store(kir.Words, at, m.extract(m.weights[panel], pieces, 32))
 		}
-		m.advance(m.weights, g.chunkBytes)
-		m.Advance(records, m.Imm(m.chunkRecordBytes()))
+		if g.GroupScales != nil {
+			g.expandScales(m, panel, records)
+		}
 	})
+	m.advance(m.weights, -g.bytes())
+	points, levels := g.tables(m)
+	lowNibbles := m.Pin(m.Const(0x0f0f0f0f))
+	m.Advance(m.ahead, m.Imm(g.bytes())) // the first loop reads a block in a burst, so the slow one fetches the next
+	eachChunk(func(panel int, records *kir.Value) {
+		if panel == 0 {
+			m.prefetch(g.chunkBytes)
+		}
+		g.expandCodes(m, panel, records, points, levels, lowNibbles)
+	})
+
 	if g.GroupScales == nil {
 		return
 	}
@@ -151,22 +162,45 @@ func (g *gridCodes) expand(m *matmul) {
 	}
 }
 
-// gather gives the coordinates of an octet's one or two points.
-func (g *gridCodes) gather(m *matmul, panel *kir.Value, o int, points *kir.Value) *kir.Value {
-	point := func(i int) *kir.Value { return m.Do(kir.Lookup, points, m.extract(panel, g.indices[i], 32)) }
-	if len(g.Points[0]) == octet {
-		return point(o)
+func (g *gridCodes) expandCodes(m *matmul, panel int, records, points, levels, lowNibbles *kir.Value) {
+	var flags *kir.Value
+	if g.Flags != nil {
+		flags = m.Var(g.chunkFlags(m, m.weights[panel]))
 	}
-	return m.Do(kir.Or, point(2*o), m.shiftLeft(point(2*o+1), 4))
+	octets := m.Var(records)
+	m.Repeat(m.Imm(chunk/octet), func() {
+		at := func(q int) kir.Addr { return kir.At(octets, m.codesAt(panel, q)) }
+		nibbles := m.Lookup(points, at(0))
+		if len(g.Points[0]) == quad {
+			nibbles = m.Do(kir.Or, nibbles, m.shiftLeft(m.Lookup(points, at(1)), 4))
+		}
+		if flags != nil {
+			nibbles = m.Do(kir.AndOr, flags, m.Const(flagBits), nibbles)
+			m.Set(flags, m.Do(kir.Add, flags, flags))
+		}
+		for q := range 2 {
+			m.Store(kir.Words, at(q), m.Do(kir.LookupBytes, levels, m.Do(kir.And, m.shiftLeft(nibbles, -4*q), lowNibbles)))
+		}
+		m.Advance(octets, m.Imm(2*vectorBytes))
+	})
 }
 
-// weightFlags gives a chunk's flags if each weight has its own, with the parities filled in.
-func (g *gridCodes) weightFlags(m *matmul, panel *kir.Value) *kir.Value {
-	if g.FlagSpan != 1 {
-		return nil
+// chunkFlags gives a flag for each weight of a chunk, as they would lie if all were stored.
+func (g *gridCodes) chunkFlags(m *matmul, panel *kir.Value) (flags *kir.Value) {
+	if g.FlagSpan > 1 {
+		octets := g.FlagSpan / octet
+		for i, pieces := range g.flags {
+			everywhere := m.Do(kir.Sar, m.shiftLeft(m.word(panel, pieces[0].slot), 31-pieces[0].shift), m.Const(31))
+			own := m.Const(replicate((1<<octets-1)<<(4-octets*(i+1)), 4))
+			if flags == nil {
+				flags = m.Do(kir.And, everywhere, own)
+			} else {
+				flags = m.Do(kir.AndOr, everywhere, own, flags)
+			}
+		}
+		return flags
 	}
-	flags := m.Load(kir.Words, kir.At(panel, 0))
-	if !g.byParity() {
+	if flags = m.Load(kir.Words, kir.At(panel, 0)); !g.byParity() {
 		return flags
 	}
 	const parityBits = 0xf << 28
@@ -176,18 +210,6 @@ func (g *gridCodes) weightFlags(m *matmul, panel *kir.Value) *kir.Value {
 		folded = m.Do(kir.Xor, folded, m.shiftLeft(folded, distance))
 	}
 	return m.Do(kir.AndOr, folded, m.Const(parityBits), stored)
-}
-
-func (g *gridCodes) flagged(m *matmul, panel *kir.Value, o int, weightFlags, nibbles *kir.Value) *kir.Value {
-	switch g.FlagSpan {
-	case 0:
-		return nibbles
-	case 1:
-		return m.Do(kir.AndOr, m.shiftLeft(weightFlags, 3-o), m.Const(flagBits), nibbles)
-	}
-	flag := g.flags[o*octet/g.FlagSpan][0]
-	everywhere := m.Do(kir.Sar, m.shiftLeft(m.word(panel, flag.slot), 31-flag.shift), m.Const(31))
-	return m.Do(kir.AndOr, everywhere, m.Const(flagBits), nibbles)
 }
 
 // expandScales stores a chunk's scales, and for the bias the pair of those of its two halves.

@@ -104,7 +104,7 @@ func TestAssemblyGivesTheBitsOfExactGo(t *testing.T) {
 }
 
 func TestAVX2NeedsNoEVEXEncoding(t *testing.T) {
-	evex := regexp.MustCompile(`\b(Z\d+|K\d|[XY](1[6-9]|[23]\d)|VPDP\w+|VPTERNLOG\w|VP(AND|OR|XOR)D|VPMOVD[BW])\b|\.BCST`)
+	evex := regexp.MustCompile(`\b(Z\d+|K\d|[XY](1[6-9]|[23]\d)|VPDP\w+|VPTERNLOG\w|VP(AND|OR|XOR)D|VPMOVD[BW]|VINSERTI32X4)\b|\.BCST`)
 	if !evex.MatchString(assembly(t, "avx512")) {
 		t.Fatal("the pattern finds no EVEX in the AVX-512 kernels")
 	}

@@ -129,9 +129,6 @@ func LookupBytes(table []uint32, a uint32) uint32 {
 	return at(a) | at(a>>8)<<8 | at(a>>16)<<16 | at(a>>24)<<24
 }
 
-// Lookup is a word of a table.
-func Lookup(table []uint32, index uint32) uint32 { return table[index] }
-
 // Reduce folds the upper half of v onto the lower until one lane is left.
 func Reduce(op func(a, b uint32) uint32, v Vector) uint32 {
 	for n := Count / 2; n > 0; n /= 2 {
