@@ -128,12 +128,12 @@ var Avx512 = &Set{
 		"bf16":            {{avx512_matmul_bf16_4x6, 4, 6}, {avx512_matmul_bf16_4x4, 4, 4}, {avx512_matmul_bf16_4x2, 4, 2}, {avx512_matmul_bf16_4x1, 4, 1}},
 		"f16":             {{avx512_matmul_f16_4x6, 4, 6}, {avx512_matmul_f16_4x4, 4, 4}, {avx512_matmul_f16_4x2, 4, 2}, {avx512_matmul_f16_4x1, 4, 1}},
 		"f32":             {{avx512_matmul_f32_4x6, 4, 6}, {avx512_matmul_f32_4x4, 4, 4}, {avx512_matmul_f32_4x2, 4, 2}, {avx512_matmul_f32_4x1, 4, 1}},
-		"fp8_128_e8m0":    {{With(avx512_matmul_fp8_32_e8m0_2x4, 4), 2, 4}, {With(avx512_matmul_fp8_32_e8m0_2x2, 4), 2, 2}, {With(avx512_matmul_fp8_32_e8m0_2x1, 4), 2, 1}},
-		"fp8_128_f32":     {{With(avx512_matmul_fp8_32_f32_2x4, 4), 2, 4}, {With(avx512_matmul_fp8_32_f32_2x2, 4), 2, 2}, {With(avx512_matmul_fp8_32_f32_2x1, 4), 2, 1}},
-		"fp8_32_e8m0":     {{With(avx512_matmul_fp8_32_e8m0_2x4, 1), 2, 4}, {With(avx512_matmul_fp8_32_e8m0_2x2, 1), 2, 2}, {With(avx512_matmul_fp8_32_e8m0_2x1, 1), 2, 1}},
-		"fp8_32_f32":      {{With(avx512_matmul_fp8_32_f32_2x4, 1), 2, 4}, {With(avx512_matmul_fp8_32_f32_2x2, 1), 2, 2}, {With(avx512_matmul_fp8_32_f32_2x1, 1), 2, 1}},
-		"fp8_64_e8m0":     {{With(avx512_matmul_fp8_32_e8m0_2x4, 2), 2, 4}, {With(avx512_matmul_fp8_32_e8m0_2x2, 2), 2, 2}, {With(avx512_matmul_fp8_32_e8m0_2x1, 2), 2, 1}},
-		"fp8_64_f32":      {{With(avx512_matmul_fp8_32_f32_2x4, 2), 2, 4}, {With(avx512_matmul_fp8_32_f32_2x2, 2), 2, 2}, {With(avx512_matmul_fp8_32_f32_2x1, 2), 2, 1}},
+		"fp8_128_e8m0":    {{With(avx512_matmul_fp8_32_e8m0_2x4, 4), 2, 4}, {With(avx512_matmul_fp8_32_e8m0_4x2, 4), 4, 2}, {With(avx512_matmul_fp8_32_e8m0_4x1, 4), 4, 1}},
+		"fp8_128_f32":     {{With(avx512_matmul_fp8_32_f32_2x4, 4), 2, 4}, {With(avx512_matmul_fp8_32_f32_4x2, 4), 4, 2}, {With(avx512_matmul_fp8_32_f32_4x1, 4), 4, 1}},
+		"fp8_32_e8m0":     {{With(avx512_matmul_fp8_32_e8m0_2x4, 1), 2, 4}, {With(avx512_matmul_fp8_32_e8m0_4x2, 1), 4, 2}, {With(avx512_matmul_fp8_32_e8m0_4x1, 1), 4, 1}},
+		"fp8_32_f32":      {{With(avx512_matmul_fp8_32_f32_2x4, 1), 2, 4}, {With(avx512_matmul_fp8_32_f32_4x2, 1), 4, 2}, {With(avx512_matmul_fp8_32_f32_4x1, 1), 4, 1}},
+		"fp8_64_e8m0":     {{With(avx512_matmul_fp8_32_e8m0_2x4, 2), 2, 4}, {With(avx512_matmul_fp8_32_e8m0_4x2, 2), 4, 2}, {With(avx512_matmul_fp8_32_e8m0_4x1, 2), 4, 1}},
+		"fp8_64_f32":      {{With(avx512_matmul_fp8_32_f32_2x4, 2), 2, 4}, {With(avx512_matmul_fp8_32_f32_4x2, 2), 4, 2}, {With(avx512_matmul_fp8_32_f32_4x1, 2), 4, 1}},
 		"iq1_m":           {{With(avx512_matmul_iq1_m_2x4, 8), 2, 32}, {With(avx512_matmul_iq1_m_2x4, 4), 2, 16}, {With(avx512_matmul_iq1_m_2x4, 2), 2, 8}, {With(avx512_matmul_iq1_m_2x4, 1), 2, 4}, {With(avx512_matmul_iq1_m_2x1, 3), 2, 3}, {With(avx512_matmul_iq1_m_2x1, 2), 2, 2}, {With(avx512_matmul_iq1_m_2x1, 1), 2, 1}},
 		"iq1_s":           {{With(avx512_matmul_iq1_s_2x4, 8), 2, 32}, {With(avx512_matmul_iq1_s_2x4, 4), 2, 16}, {With(avx512_matmul_iq1_s_2x4, 2), 2, 8}, {With(avx512_matmul_iq1_s_2x4, 1), 2, 4}, {With(avx512_matmul_iq1_s_2x1, 3), 2, 3}, {With(avx512_matmul_iq1_s_2x1, 2), 2, 2}, {With(avx512_matmul_iq1_s_2x1, 1), 2, 1}},
 		"iq2_s":           {{With(avx512_matmul_iq2_s_2x4, 8), 2, 32}, {With(avx512_matmul_iq2_s_2x4, 4), 2, 16}, {With(avx512_matmul_iq2_s_2x4, 2), 2, 8}, {With(avx512_matmul_iq2_s_2x4, 1), 2, 4}, {With(avx512_matmul_iq2_s_2x1, 3), 2, 3}, {With(avx512_matmul_iq2_s_2x1, 2), 2, 2}, {With(avx512_matmul_iq2_s_2x1, 1), 2, 1}},
@@ -573,19 +573,19 @@ func avx512_matmul_f32_4x1(args *lane.Args)
 func avx512_matmul_fp8_32_f32_2x4(args *lane.Args)
 
 //go:noescape
-func avx512_matmul_fp8_32_f32_2x2(args *lane.Args)
+func avx512_matmul_fp8_32_f32_4x2(args *lane.Args)
 
 //go:noescape
-func avx512_matmul_fp8_32_f32_2x1(args *lane.Args)
+func avx512_matmul_fp8_32_f32_4x1(args *lane.Args)
 
 //go:noescape
 func avx512_matmul_fp8_32_e8m0_2x4(args *lane.Args)
 
 //go:noescape
-func avx512_matmul_fp8_32_e8m0_2x2(args *lane.Args)
+func avx512_matmul_fp8_32_e8m0_4x2(args *lane.Args)
 
 //go:noescape
-func avx512_matmul_fp8_32_e8m0_2x1(args *lane.Args)
+func avx512_matmul_fp8_32_e8m0_4x1(args *lane.Args)
 
 //go:noescape
 func avx512_matmul_iq1_m_2x4(args *lane.Args)
@@ -966,12 +966,12 @@ var Avx2 = &Set{
 		"bf16":            {{avx2_matmul_bf16_1x6, 1, 6}, {avx2_matmul_bf16_1x4, 1, 4}, {avx2_matmul_bf16_2x2, 2, 2}, {avx2_matmul_bf16_4x1, 4, 1}},
 		"f16":             {{avx2_matmul_f16_1x6, 1, 6}, {avx2_matmul_f16_1x4, 1, 4}, {avx2_matmul_f16_2x2, 2, 2}, {avx2_matmul_f16_4x1, 4, 1}},
 		"f32":             {{avx2_matmul_f32_1x6, 1, 6}, {avx2_matmul_f32_1x4, 1, 4}, {avx2_matmul_f32_2x2, 2, 2}, {avx2_matmul_f32_4x1, 4, 1}},
-		"fp8_128_e8m0":    {{With(avx2_matmul_fp8_32_e8m0_1x4, 4), 1, 4}, {With(avx2_matmul_fp8_32_e8m0_2x2, 4), 2, 2}, {With(avx2_matmul_fp8_32_e8m0_2x1, 4), 2, 1}},
-		"fp8_128_f32":     {{With(avx2_matmul_fp8_32_f32_1x4, 4), 1, 4}, {With(avx2_matmul_fp8_32_f32_2x2, 4), 2, 2}, {With(avx2_matmul_fp8_32_f32_2x1, 4), 2, 1}},
-		"fp8_32_e8m0":     {{With(avx2_matmul_fp8_32_e8m0_1x4, 1), 1, 4}, {With(avx2_matmul_fp8_32_e8m0_2x2, 1), 2, 2}, {With(avx2_matmul_fp8_32_e8m0_2x1, 1), 2, 1}},
-		"fp8_32_f32":      {{With(avx2_matmul_fp8_32_f32_1x4, 1), 1, 4}, {With(avx2_matmul_fp8_32_f32_2x2, 1), 2, 2}, {With(avx2_matmul_fp8_32_f32_2x1, 1), 2, 1}},
-		"fp8_64_e8m0":     {{With(avx2_matmul_fp8_32_e8m0_1x4, 2), 1, 4}, {With(avx2_matmul_fp8_32_e8m0_2x2, 2), 2, 2}, {With(avx2_matmul_fp8_32_e8m0_2x1, 2), 2, 1}},
-		"fp8_64_f32":      {{With(avx2_matmul_fp8_32_f32_1x4, 2), 1, 4}, {With(avx2_matmul_fp8_32_f32_2x2, 2), 2, 2}, {With(avx2_matmul_fp8_32_f32_2x1, 2), 2, 1}},
+		"fp8_128_e8m0":    {{With(avx2_matmul_fp8_32_e8m0_1x4, 4), 1, 4}, {With(avx2_matmul_fp8_32_e8m0_2x2, 4), 2, 2}, {With(avx2_matmul_fp8_32_e8m0_4x1, 4), 4, 1}},
+		"fp8_128_f32":     {{With(avx2_matmul_fp8_32_f32_1x4, 4), 1, 4}, {With(avx2_matmul_fp8_32_f32_2x2, 4), 2, 2}, {With(avx2_matmul_fp8_32_f32_4x1, 4), 4, 1}},
+		"fp8_32_e8m0":     {{With(avx2_matmul_fp8_32_e8m0_1x4, 1), 1, 4}, {With(avx2_matmul_fp8_32_e8m0_2x2, 1), 2, 2}, {With(avx2_matmul_fp8_32_e8m0_4x1, 1), 4, 1}},
+		"fp8_32_f32":      {{With(avx2_matmul_fp8_32_f32_1x4, 1), 1, 4}, {With(avx2_matmul_fp8_32_f32_2x2, 1), 2, 2}, {With(avx2_matmul_fp8_32_f32_4x1, 1), 4, 1}},
+		"fp8_64_e8m0":     {{With(avx2_matmul_fp8_32_e8m0_1x4, 2), 1, 4}, {With(avx2_matmul_fp8_32_e8m0_2x2, 2), 2, 2}, {With(avx2_matmul_fp8_32_e8m0_4x1, 2), 4, 1}},
+		"fp8_64_f32":      {{With(avx2_matmul_fp8_32_f32_1x4, 2), 1, 4}, {With(avx2_matmul_fp8_32_f32_2x2, 2), 2, 2}, {With(avx2_matmul_fp8_32_f32_4x1, 2), 4, 1}},
 		"iq1_m":           {{With(avx2_matmul_iq1_m_1x4, 8), 1, 32}, {With(avx2_matmul_iq1_m_1x4, 4), 1, 16}, {With(avx2_matmul_iq1_m_1x4, 2), 1, 8}, {With(avx2_matmul_iq1_m_1x4, 1), 1, 4}, {With(avx2_matmul_iq1_m_1x1, 3), 1, 3}, {With(avx2_matmul_iq1_m_1x1, 2), 1, 2}, {With(avx2_matmul_iq1_m_1x1, 1), 1, 1}},
 		"iq1_s":           {{With(avx2_matmul_iq1_s_1x4, 8), 1, 32}, {With(avx2_matmul_iq1_s_1x4, 4), 1, 16}, {With(avx2_matmul_iq1_s_1x4, 2), 1, 8}, {With(avx2_matmul_iq1_s_1x4, 1), 1, 4}, {With(avx2_matmul_iq1_s_1x1, 3), 1, 3}, {With(avx2_matmul_iq1_s_1x1, 2), 1, 2}, {With(avx2_matmul_iq1_s_1x1, 1), 1, 1}},
 		"iq2_s":           {{With(avx2_matmul_iq2_s_1x4, 8), 1, 32}, {With(avx2_matmul_iq2_s_1x4, 4), 1, 16}, {With(avx2_matmul_iq2_s_1x4, 2), 1, 8}, {With(avx2_matmul_iq2_s_1x4, 1), 1, 4}, {With(avx2_matmul_iq2_s_1x1, 3), 1, 3}, {With(avx2_matmul_iq2_s_1x1, 2), 1, 2}, {With(avx2_matmul_iq2_s_1x1, 1), 1, 1}},
@@ -1414,7 +1414,7 @@ func avx2_matmul_fp8_32_f32_1x4(args *lane.Args)
 func avx2_matmul_fp8_32_f32_2x2(args *lane.Args)
 
 //go:noescape
-func avx2_matmul_fp8_32_f32_2x1(args *lane.Args)
+func avx2_matmul_fp8_32_f32_4x1(args *lane.Args)
 
 //go:noescape
 func avx2_matmul_fp8_32_e8m0_1x4(args *lane.Args)
@@ -1423,7 +1423,7 @@ func avx2_matmul_fp8_32_e8m0_1x4(args *lane.Args)
 func avx2_matmul_fp8_32_e8m0_2x2(args *lane.Args)
 
 //go:noescape
-func avx2_matmul_fp8_32_e8m0_2x1(args *lane.Args)
+func avx2_matmul_fp8_32_e8m0_4x1(args *lane.Args)
 
 //go:noescape
 func avx2_matmul_iq1_m_1x4(args *lane.Args)

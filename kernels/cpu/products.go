@@ -62,6 +62,8 @@ func (l *layout) products(isa ISA, kernel func(Tile) string) (list []Product) {
 	tiles, turns := isa.Blocks, 0
 	if l.body == nil {
 		tiles = isa.Float
+	} else if !l.Quantized() {
+		tiles = isa.Small
 	}
 	if l.anyLength() {
 		turns = l.Block / kir.NarrowBlock
