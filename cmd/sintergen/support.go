@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"os"
@@ -98,7 +99,7 @@ Each has generated kernels for AVX-512 VNNI, AVX2 and portable Go.
 `...)
 	for _, name := range library.Formats() {
 		f := library.Format(name)
-		cell := marked([]string{name}, func(name string) bool { return recorded("blocks", name+".f32") })
+		cell := marked([]string{name}, func(name string) bool { return recorded("blocks", cmp.Or(f.Family, name)+".f32") })
 		page = fmt.Appendf(page, "| %s | %d | %.2f | %.2f |\n", cell, f.Block, float64(8*f.Bytes)/float64(f.Block),
 			float64(8*cpu.Packing(f).PanelBytes)/float64(lane.Count*f.Block))
 	}

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/sinter/sinter/ir/kir"
 )
 
 // Shape is a model made from a `shape` block: metadata and a list of tensors, with no data.
@@ -158,6 +160,9 @@ func (s *shapeSource) invent(ref *weight, shape []int, matrix bool) {
 		if s.sensitive(ref) {
 			wanted = "q6_k"
 		}
+	}
+	if f := s.w.library.Format(wanted); f.Scale.Kind == kir.UE4M3 && ref.name == "token_embd" && s.sensitive(ref) {
+		wanted = "q8_0" // such scales need a factor for the tensor, which llama.cpp cannot give a tied head
 	}
 	for _, name := range []string{wanted, narrower[wanted], "f16"} {
 		if f := s.w.library.Format(name); f != nil && shape[len(shape)-1]%f.Block == 0 {

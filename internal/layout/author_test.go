@@ -50,13 +50,24 @@ func TestTheAuthorsPath(t *testing.T) {
 	}
 
 	write("archs/olmo2.arch", examples[0])
-	run("go", "generate", "./...")
-	for path, want := range map[string]string{"docs/support.md": "`Olmo2ForCausalLM`", "gen/graphs/olmo2.ir": "attend"} {
+	examples = testkit.Examples(t, "../../docs/adding-a-format.md")
+	write("kernels/formats/nf3.fmt", examples[0])
+	var out string
+	for line := range strings.Lines(examples[1]) { // the first is go generate, and the last the tests
+		out = run(strings.Fields(line)...)
+	}
+	if !regexp.MustCompile(`(?s)PASS: \S+EvaluatorsBits/nf3.*SKIP: \S+/nf3`).MatchString(out) {
+		t.Errorf("the tests did not take up the new format:\n%s", out)
+	}
+
+	for path, want := range map[string]string{
+		"docs/support.md": "`Olmo2ForCausalLM`", "gen/graphs/olmo2.ir": "attend", "gen/cpukernels/matmul_avx2_amd64.s": "nf3",
+	} {
 		if !strings.Contains(read(filepath.Join(root, path)), want) {
 			t.Errorf("%s lacks %s", path, want)
 		}
 	}
-	out := run("go", "test", "-v", "-short", "-run", "TestNothingButTheModelChangesABit/olmo2", "./internal/runner")
+	out = run("go", "test", "-v", "-short", "-run", "TestNothingButTheModelChangesABit/olmo2", "./internal/runner")
 	if !regexp.MustCompile(`PASS: \S+/olmo2-tiny/Q4_K_M`).MatchString(out) {
 		t.Errorf("the tests did not take up the new shape:\n%s", out)
 	}

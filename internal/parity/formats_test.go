@@ -1,8 +1,8 @@
 package parity_test
 
 import (
+	"cmp"
 	"flag"
-	"math"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -16,63 +16,57 @@ import (
 
 var oracle = flag.String("oracle", "", "a program whose `dequant TYPE --out-prefix P` writes random blocks and ggml's values for them")
 
-// decodesAsRecorded reads blocks from STEM.bin, and the little-endian floats that they should give from STEM.f32.
-func decodesAsRecorded(t *testing.T, format *kir.Format, stem string) {
-	blocks := readFile(t, stem+".bin")
-	got := make([]float32, len(blocks)/format.Bytes*format.Block)
-	format.Decode(got, blocks)
-	testkit.SameBits(t, format.Name, got, readFloats(t, stem+".f32"))
+// decodeAsRecorded reads blocks from STEM.bin, and the little-endian floats that they should give from STEM.f32.
+// The formats take equal shares of the floats, in turn.
+func decodeAsRecorded(t *testing.T, stem string, formats ...*kir.Format) {
+	blocks, want := readFile(t, stem+".bin"), readFloats(t, stem+".f32")
+	got := make([]float32, len(want)/len(formats))
+	for _, f := range formats {
+		if len(blocks) < f.Size(len(got)) || len(got)%f.Block != 0 {
+			t.Fatalf("%s.bin lacks whole blocks of %s for %d weights", stem, f.Name, len(got))
+		}
+		f.Decode(got, blocks)
+		testkit.SameBits(t, f.Name, got, want[:len(got)])
+		blocks, want = blocks[f.Size(len(got)):], want[len(got):]
+	}
+	if len(blocks) > 0 || len(want) > 0 {
+		t.Errorf("%d bytes and %d values are left over", len(blocks), len(want))
+	}
 }
 
-// The recorded blocks have random bits with finite scales, and their values are from ggml's to_float.
-func TestFormatsDecodeAsGGMLDoes(t *testing.T) {
-	library := testkit.Library(t, "")
+// The blocks have random bits with finite scales. The values of GGUF's formats are from ggml's to_float,
+// and the others from record_blocks.py.
+func TestFormatsDecodeAsRecorded(t *testing.T) {
+	library, byFile := testkit.Library(t, ""), map[string][]*kir.Format{}
 	for _, name := range library.Formats() {
-		format := library.Format(name)
-		t.Run(name+"/recorded", func(t *testing.T) {
-			stem := filepath.Join("testdata", "blocks", name)
+		file := cmp.Or(library.Format(name).Family, name)
+		byFile[file] = append(byFile[file], library.Format(name))
+	}
+	for file, formats := range byFile {
+		t.Run(file, func(t *testing.T) {
+			stem := filepath.Join("testdata", "blocks", file)
 			if _, err := os.Stat(stem + ".bin"); err != nil {
 				t.Skipf("there are no blocks in %s.bin, with their values in %[1]s.f32", stem)
 			}
-			decodesAsRecorded(t, format, stem)
-		})
-		if gguf.TypeName(format.GGUF) != name {
-			continue
-		}
-		t.Run(name+"/live", func(t *testing.T) {
-			if *oracle == "" {
-				t.Skip("there is no -oracle")
-			}
-			stem := filepath.Join(t.TempDir(), name)
-			if out, err := exec.Command(*oracle, "dequant", strings.ToUpper(name), "--out-prefix", stem).CombinedOutput(); err != nil {
-				t.Fatalf("%v: %s", err, out)
-			}
-			decodesAsRecorded(t, format, stem)
+			decodeAsRecorded(t, stem, formats...)
 		})
 	}
 }
 
-// The values are those that the OCP's specifications of FP8 and of the microscaling formats give.
-func TestSmallFloatsDecodeAsSpecified(t *testing.T) {
+func TestFormatsDecodeAsTheOracleDoes(t *testing.T) {
+	if *oracle == "" {
+		t.Skip("there is no -oracle")
+	}
 	library := testkit.Library(t, "")
-	for _, c := range []struct {
-		format string
-		codes  []byte
-		scales []byte
-		want   []float32
-	}{
-		{"fp8_128_f32", []byte{0x01, 0x07, 0x08, 0x38, 0xc4, 0x7e, 0x80}, []byte{0, 0, 0x40, 0x40},
-			[]float32{3 * 0x1p-9, 3 * 0.875 * 0x1p-6, 3 * 0x1p-6, 3, -9, 3 * 448, float32(math.Copysign(0, -1))}},
-		{"fp8_32_e8m0", []byte{0x38, 0xfe}, []byte{125}, []float32{0.25, -112}},
-		{"fp8_32_e8m0", []byte{0x38}, []byte{0}, []float32{0x1p-127}},
-		{"mxfp4_hf", []byte{0x71, 0x5b}, []byte{128}, []float32{1, 12, -3, 6}},
-		{"nvfp4_hf", []byte{0x71, 0x5b, 8: 0x32}, []byte{0x40, 0x02, 0, 0}, []float32{1, 12, -3, 6, 16: 0x1p-8, 1.5 * 0x1p-8}},
-	} {
-		format := library.Format(c.format)
-		block, got := make([]byte, format.Bytes), make([]float32, format.Block)
-		copy(block, c.codes)
-		copy(block[len(block)-len(c.scales):], c.scales)
-		format.Decode(got, block)
-		testkit.SameBits(t, c.format, got[:len(c.want)], c.want)
+	for _, name := range library.Formats() {
+		if f := library.Format(name); gguf.TypeName(f.GGUF) == name {
+			t.Run(name, func(t *testing.T) {
+				stem := filepath.Join(t.TempDir(), name)
+				if out, err := exec.Command(*oracle, "dequant", strings.ToUpper(name), "--out-prefix", stem).CombinedOutput(); err != nil {
+					t.Fatalf("%v: %s", err, out)
+				}
+				decodeAsRecorded(t, stem, f)
+			})
+		}
 	}
 }

@@ -106,9 +106,10 @@ func TestNothingButTheModelChangesABit(t *testing.T) {
 }
 
 func TestEveryFormatGivesTheEvaluatorsBits(t *testing.T) {
-	for _, format := range testkit.Library(t, "").Formats() {
+	library, tokens := testkit.Library(t, "testdata/product.arch"), testkit.Tokens(2, length(63)) // enough for every tile
+	for _, format := range library.Formats() {
 		t.Run(format, func(t *testing.T) {
-			m, tokens := tiny(t, "llama-tiny", format), testkit.Tokens(2, length(15))
+			m := testkit.Open(t, library, testkit.Synth(t, library, "product", format))
 			want := evaluate(t, m, tokens)
 			for _, set := range cpu.Sets() {
 				testkit.SameBits(t, set.Name, logitsOf(t, load(t, m, Config{ISA: set.Name}), tokens), want)

@@ -26,8 +26,8 @@ const (
 	FirstConstant = argTurns
 )
 
-// matmulScratch is the number of bytes that the runtime has at argScratch.
-const matmulScratch = 16 << 10
+// MatmulScratch is the number of bytes that the runtime has at argScratch.
+const MatmulScratch = 16 << 10
 
 // buildMatmul builds the kernel for one tile of a product with packed weights.
 func buildMatmul(isa ISA, l *layout, t Tile) *kir.Func {
@@ -120,7 +120,7 @@ func (m *matmul) prefetch(bytes int) {
 
 // reserve returns the offset of n vectors of scratch.
 func (m *matmul) reserve(n int) int {
-	if m.scratchUsed += n * vectorBytes; m.scratchUsed > matmulScratch {
+	if m.scratchUsed += n * vectorBytes; m.scratchUsed > MatmulScratch {
 		panic("cpu: the scratch is too small for " + matmulName(m.Format, m.Tile))
 	}
 	return m.scratchUsed - n*vectorBytes

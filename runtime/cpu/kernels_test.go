@@ -50,7 +50,7 @@ func assembly(t *testing.T, isa string) string {
 
 // interpreted makes a set of assembly text.
 func interpreted(t *testing.T, isa skeletons.ISA, text string) *cpukernels.Set {
-	set := &cpukernels.Set{Name: isa.Name, Kernels: map[string]cpukernels.Kernel{}, Matmuls: map[string][]cpukernels.Tile{}}
+	set := &cpukernels.Set{Name: isa.Name, Kernels: map[string]cpukernels.Kernel{}}
 	first, second, _ := strings.Cut(text[1:], "// Code generated") // each file has tables of its own
 	for _, file := range []string{first, second} {
 		for symbol, kernel := range asmsim.Parse(file) {
@@ -58,13 +58,19 @@ func interpreted(t *testing.T, isa skeletons.ISA, text string) *cpukernels.Set {
 		}
 	}
 	_, products := skeletons.Matmuls(isa, allFormats(t))
+	set.Matmuls = tilesOf(products, set.Kernels)
+	return set
+}
+
+func tilesOf(products map[string][]skeletons.Product, kernels map[string]cpukernels.Kernel) map[string][]cpukernels.Tile {
+	tiles := map[string][]cpukernels.Tile{}
 	for name, list := range products {
 		for _, p := range list {
-			kernel := cpukernels.With(set.Kernels[p.Kernel], p.Constants...)
-			set.Matmuls[name] = append(set.Matmuls[name], cpukernels.Tile{Kernel: kernel, Panels: p.Panels, Tokens: p.Tokens})
+			kernel := cpukernels.With(kernels[p.Kernel], p.Constants...)
+			tiles[name] = append(tiles[name], cpukernels.Tile{Kernel: kernel, Panels: p.Panels, Tokens: p.Tokens})
 		}
 	}
-	return set
+	return tiles
 }
 
 func holdToExactGo(t *testing.T, set *cpukernels.Set, seeds int) {
@@ -153,5 +159,11 @@ func TestPackingIsAPermutation(t *testing.T) {
 		if p.PanelBytes/lane.Count > p.FileBytes+p.Block/64 { // an eighth of a bit for each weight, and none in a short block
 			t.Errorf("%s: a block of %d bytes is packed into %d", name, p.FileBytes, p.PanelBytes/lane.Count)
 		}
+	}
+}
+
+func TestWorkersHaveTheScratchThatKernelsUse(t *testing.T) {
+	if kernelScratchBytes < skeletons.MatmulScratch {
+		t.Errorf("a worker has %d bytes, and a kernel may use %d", kernelScratchBytes, skeletons.MatmulScratch)
 	}
 }
