@@ -15,10 +15,10 @@ type ISA struct {
 	Strip    int  // vectors that a sum down columns takes at once; a power of two
 	DotBytes bool // one instruction sums four byte products into 32 bits
 
-	Float  []Tile // for plain floats
-	Small  []Tile // for small floats
-	Blocks []Tile // for blocks that are decoded as they are multiplied
-	Staged []Tile // for one round over a block that was expanded first
+	Float      []Tile // for plain floats
+	SmallFloat []Tile // for floats of 8 bits
+	Blocks     []Tile // for blocks that are decoded as they are multiplied
+	Staged     []Tile // for one round over a block that was expanded first
 }
 
 // The tiles of each set are listed widest first. Those for one token take at least two panels where
@@ -26,17 +26,17 @@ type ISA struct {
 var (
 	AVX512 = ISA{
 		Name: "avx512", Vectors: 32, Strip: 4, DotBytes: true,
-		Float: []Tile{{4, 6}, {4, 4}, {4, 2}, {4, 1}}, Small: []Tile{{2, 4}, {4, 2}, {4, 1}},
+		Float: []Tile{{4, 6}, {4, 4}, {4, 2}, {4, 1}}, SmallFloat: []Tile{{2, 4}, {4, 2}, {4, 1}},
 		Blocks: []Tile{{2, 4}, {2, 2}, {2, 1}}, Staged: []Tile{{2, 4}, {2, 1}},
 	}
 	AVX2 = ISA{
 		Name: "avx2", Vectors: 8, Strip: 4,
-		Float: []Tile{{1, 6}, {1, 4}, {2, 2}, {4, 1}}, Small: []Tile{{1, 4}, {2, 2}, {4, 1}},
+		Float: []Tile{{1, 6}, {1, 4}, {2, 2}, {4, 1}}, SmallFloat: []Tile{{1, 4}, {2, 2}, {4, 1}},
 		Blocks: []Tile{{1, 4}, {2, 2}, {2, 1}}, Staged: []Tile{{1, 4}, {1, 1}},
 	}
 	Go = ISA{
 		Name: "go", Vectors: 32, Strip: 1, DotBytes: true,
-		Float: []Tile{{1, 1}}, Small: []Tile{{1, 1}},
+		Float: []Tile{{1, 1}}, SmallFloat: []Tile{{1, 1}},
 		Blocks: []Tile{{1, 4}, {1, 1}}, Staged: []Tile{{1, 1}},
 	}
 )

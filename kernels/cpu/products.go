@@ -63,7 +63,7 @@ func (l *layout) products(isa ISA, kernel func(Tile) string) (list []Product) {
 	if l.body == nil {
 		tiles = isa.Float
 	} else if !l.Quantized() {
-		tiles = isa.Small
+		tiles = isa.SmallFloat
 	}
 	if l.anyLength() {
 		turns = l.Block / kir.NarrowBlock
