@@ -2,6 +2,7 @@ package parity_test
 
 import (
 	"encoding/json"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -104,6 +105,13 @@ func tinyHeader(t *testing.T, library *dsl.Library, arch string, keys map[string
 	return header
 }
 
+// addTensors is for those that must never be read, whose shapes do not matter.
+func addTensors(header *dsl.File, names ...string) {
+	for _, name := range names {
+		header.Tensors = append(header.Tensors, dsl.Tensor{Name: name, Shape: []int{4}, Format: "f32"})
+	}
+}
+
 func TestGGUFVariantsAreRefused(t *testing.T) {
 	type keys = map[string]any
 	library := testkit.Library(t, "")
@@ -136,7 +144,7 @@ func TestGGUFVariantsAreRefused(t *testing.T) {
 			header := tinyHeader(t, library, c.arch, c.keys)
 			header.Tensors = slices.DeleteFunc(header.Tensors, func(tensor dsl.Tensor) bool { return tensor.Name == c.drop })
 			if c.add != "" {
-				header.Tensors = append(header.Tensors, dsl.Tensor{Name: c.add, Shape: []int{4}, Format: "f32"})
+				addTensors(header, c.add)
 			}
 			_, err := library.LowerGGUF(header)
 			expectRefusal(t, err, c.cause)
@@ -216,6 +224,32 @@ func TestNoTensorOrRopeKeyGoesUnread(t *testing.T) {
 	}
 }
 
+func TestADraftHeadIsLeftOut(t *testing.T) {
+	library := testkit.Library(t, "")
+	for _, shape := range []string{"deepseek2", "exaone4", "glm4", "glm4moe", "nemotron_h_moe", "qwen35", "qwen35moe", "qwen3next"} {
+		t.Run(shape, func(t *testing.T) {
+			header := tinyHeader(t, library, shape, nil)
+			plain, err := library.LowerGGUF(header)
+			testkit.Check(t, err)
+			addTensors(header, fmt.Sprintf("blk.%d.nextn.eh_proj.weight", plain.Layers))
+			_, err = library.LowerGGUF(header)
+			expectRefusal(t, err, "nextn.eh_proj")
+
+			header.Meta[shape+".block_count"], header.Meta[shape+".nextn_predict_layers"] = int64(plain.Layers+1), int64(1)
+			for key, value := range header.Meta {
+				if list, ok := value.([]int64); ok && len(list) == plain.Layers {
+					header.Meta[key] = append(list, 2)
+				}
+			}
+			drafting, err := library.LowerGGUF(header)
+			testkit.Check(t, err)
+			if diff := cmp.Diff(plain.Program.String(), drafting.Program.String()); diff != "" {
+				t.Error(diff)
+			}
+		})
+	}
+}
+
 // Ollama's converter shifts the norms, negates A and reorders the value heads as llama.cpp's does.
 func TestOllamasQwen35GivesTheSameGraph(t *testing.T) {
 	library := testkit.Library(t, "")
@@ -229,9 +263,7 @@ func TestOllamasQwen35GivesTheSameGraph(t *testing.T) {
 	for i := range header.Tensors {
 		header.Tensors[i].Name = strings.Replace(header.Tensors[i].Name, "ssm_dt.bias", "ssm_dt", 1)
 	}
-	for _, name := range []string{"v.blk.0.attn_q.weight", "v.patch_embed.bias", "mtp.fc.weight", "mtp.layers.0.attn_q.weight"} {
-		header.Tensors = append(header.Tensors, dsl.Tensor{Name: name, Shape: []int{4}, Format: "f32"})
-	}
+	addTensors(header, "v.blk.0.attn_q.weight", "v.patch_embed.bias", "mtp.fc.weight", "mtp.layers.0.attn_q.weight")
 	exported, err := library.LowerGGUF(header)
 	testkit.Check(t, err)
 	respell := strings.NewReplacer("ssm_dt.bias", "ssm_dt").Replace
