@@ -30,7 +30,7 @@ const (
 // Its errors do not name the file, which the caller knows.
 func FromGGUF(meta map[string]any) (*Tokenizer, error) {
 	keys := &ggufKeys{meta: meta}
-	name := get(keys, "model", "none")
+	name := keys.model()
 	if keys.err != nil {
 		return nil, keys.err
 	}
@@ -78,6 +78,15 @@ func get[T any](keys *ggufKeys, key string, absent T) T {
 		return absent
 	}
 	return typed
+}
+
+// model names the algorithm. Ollama's converter calls Gemma 4's SentencePiece, though it merges by rank.
+func (keys *ggufKeys) model() string {
+	name := get(keys, "model", "none")
+	if name == "llama" && keys.meta[keyPrefix+"pre"] == "gemma4" {
+		return "gemma4"
+	}
+	return name
 }
 
 // id returns -1 for an id outside the vocabulary, which is how some converters say that there is no such token.
@@ -156,7 +165,7 @@ func classOf(tokenType int64, spelling string) class {
 
 func (t *Tokenizer) loadNamedTokens(keys *ggufKeys, spellings []string) {
 	unknown, bos, eos := int64(-1), int64(-1), int64(-1)
-	if get(keys, "model", "") == "llama" {
+	if keys.model() == "llama" {
 		unknown, bos, eos = 0, 1, 2
 	}
 	size := len(spellings)

@@ -63,6 +63,17 @@ func TestGGUFBOS(t *testing.T) {
 	}
 }
 
+func TestOllamasGemma4MergesByRank(t *testing.T) {
+	meta := ggufMeta(recording{Base: "pieces", Model: "gemma4"})
+	want := must(FromGGUF(meta))
+	meta[keyPrefix+"model"], meta[keyPrefix+"pre"] = "llama", "gemma4"
+	got := must(FromGGUF(meta))
+	const text = "the other  thing\n\nin there"
+	if got, want := got.WithBOS(got.Encode(text, false)), want.WithBOS(want.Encode(text, false)); !slices.Equal(got, want) {
+		t.Errorf("got %v, want %v", got, want)
+	}
+}
+
 func endsOf(tok *Tokenizer) []int32 { return slices.Sorted(maps.Keys(tok.ends)) }
 
 func TestGGUFEnds(t *testing.T) {

@@ -271,3 +271,17 @@ func TestOllamasQwen35GivesTheSameGraph(t *testing.T) {
 		t.Error(diff)
 	}
 }
+
+func TestOllamasGemma4IsAccepted(t *testing.T) {
+	library := testkit.Library(t, "")
+	header := tinyHeader(t, library, "gemma4-moe", nil)
+	for i := range header.Tensors {
+		header.Tensors[i].Name = strings.Replace(header.Tensors[i].Name, "ffn_down_exps.scale", "ffn_gate_inp.per_expert_scale", 1)
+	}
+	addTensors(header, "v.blk.0.attn_q.weight", "a.conv1d.0.weight", "mm.a.fc.weight", "model.vision_tower.std_bias")
+	m, err := library.LowerGGUF(header)
+	testkit.Check(t, err)
+	if !strings.Contains(m.Program.String(), "@*.ffn_gate_inp.per_expert_scale") {
+		t.Errorf("the graph does not read the experts' scales:\n%s", m.Program)
+	}
+}
