@@ -213,6 +213,8 @@ func (w *lowering) bind(ref *weight, matrix bool) *ir.Weight {
 		for _, each := range append([]*Tensor{t}, t.slices...) {
 			w.bound[each.Name] = true
 		}
+	} else if before.Slices != data.Slices {
+		w.fail("@%s is used as a stack of %d and in another form; write it the same way each time", ref.name, max(before.Slices, data.Slices))
 	} else if before.Rows != data.Rows {
 		w.fail("@%s is used both as a matrix and as a plain tensor", ref.name)
 	}
