@@ -56,8 +56,13 @@ func mutate(random *rand.Rand, text string) string {
 var words, lines = regexp.MustCompile(`[%^@]?[\w.]+|\S`), regexp.MustCompile(`.*\n`)
 
 func TestMutatedTextIsRefusedOrParsesBack(t *testing.T) {
-	library, random := testkit.Library(t, ""), rand.New(rand.NewPCG(1, 2))
-	texts, accepted := stages(t, "qwen35-tiny"), 0
+	for _, shape := range []string{"qwen35-tiny", "gemma4-tiny", "gpt-oss-tiny"} { // scans, borrowed histories, and experts
+		t.Run(shape, func(t *testing.T) { checkMutations(t, stages(t, shape)) })
+	}
+}
+
+func checkMutations(t *testing.T, texts []string) {
+	library, random, accepted := testkit.Library(t, ""), rand.New(rand.NewPCG(1, 2)), 0
 	for i, text := range texts {
 		texts[i] = regexp.MustCompile(`(?m)^ *//.*\n`).ReplaceAllString(text, "")
 	}
