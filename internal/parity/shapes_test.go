@@ -62,6 +62,9 @@ func TestOtherShapesAgreeWithLlamaCpp(t *testing.T) {
 		narrow   = `$embedding_length = 64; $feed_forward_length = 32; $attention.sliding_window = 24; `
 		longRope = `$rope.scaling.attn_factor = 1.19; with @rope_factors_long, @rope_factors_short; $rope.scaling.original_context_length = `
 		yarn     = `$rope.scaling.type = "yarn"; $rope.scaling.factor = 8.0; $rope.scaling.original_context_length = 2048; `
+		latent   = `use tiny_experts; $attention.head_count_kv = 1; $attention.q_lora_rank = 96; $attention.kv_lora_rank = 64; $rope.dimension_count = 32
+			$attention.key_length = 96; $attention.value_length = 64; $attention.key_length_mla = 96; $attention.value_length_mla = 40
+			$leading_dense_block_count = 1; $expert_shared_count = 1; $expert_gating_func = 1; $expert_weights_norm = true; `
 	)
 	for shape, keys := range map[string]string{ // each is named ARCH-VARIANT
 		"gemma3-27b":      narrow + `$block_count = 62; $attention.key_length = 32; $attention.value_length = 32`,
@@ -72,6 +75,7 @@ func TestOtherShapesAgreeWithLlamaCpp(t *testing.T) {
 		"glm4-yarn":       yarn + `$rope.dimension_count = 32; $rope.scaling.attn_factor = 1.1; $rope.scaling.yarn_attn_factor = 0.5`,
 		"mistral3-betas":  yarn + `$rope.scaling.yarn_beta_fast = 8.0; $rope.scaling.yarn_beta_slow = 4.0; $rope.scaling.yarn_log_multiplier = 0.5`,
 		"qwen3moe-scaled": `use tiny_experts; with @attn_q.scale, @attn_output.scale, @ffn_up_exps.scale, @ffn_down_exps.scale`,
+		"deepseek2-large": latent + yarn + `$rope.scaling.yarn_log_multiplier = 0.1; $attention.temperature_scale = 0.3; $attention.temperature_length = 41`,
 		"granite-no-rope": `$rope.scaling.finetuned = false; $logit_scale = 2.0; $attention.scale = 0.0; $residual_scale = 0.0`,
 	} {
 		t.Run(shape, func(t *testing.T) {
