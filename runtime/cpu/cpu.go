@@ -264,8 +264,10 @@ func (e *Executable) CopySlot(to, from, length int) error {
 	}
 	move(0, e.cellBytes)
 	for _, l := range e.layers {
-		for i, h := range l.Histories { // a log or a borrowed ring has no pages here
-			move(l.histories[i].Offset*min(h.RingPages, 1), min(h.RingPages, ceilDiv(length, ir.Segment))*h.Heads*h.HeadBytes)
+		for i, h := range l.histories {
+			if h.RingPages > 0 && !l.Histories[i].Borrowed {
+				move(h.Offset, min(h.RingPages, ceilDiv(length, ir.Segment))*h.Heads*h.HeadBytes)
+			}
 		}
 	}
 	return nil
