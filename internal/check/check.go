@@ -49,7 +49,7 @@ func Run(m *model.Model, config runner.Config, o Options) (*Report, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", m.Name, err)
 	}
-	lowered, err := m.Lower()
+	lowered, err := m.LowerFor(config.Context)
 	if err != nil {
 		return nil, err
 	}

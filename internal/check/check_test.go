@@ -51,6 +51,22 @@ func TestEveryArchitecturePasses(t *testing.T) {
 	}
 }
 
+func TestBothEvaluationsTakeTheUsersContext(t *testing.T) {
+	library := testkit.Library(t, "")
+	testkit.Check(t, library.Override("my.arch", `import "lib"
+		arch trial {
+			logits = head(@token_embd[vocab=token, d]) * (if context == 16 then 1 else -1)
+			ignore $rope.freq_base
+			shape "trial" { use tiny }
+		}`))
+	m := testkit.Open(t, library, testkit.Synth(t, library, "trial", "F32"))
+	report, err := Run(m, runner.Config{Context: 16}, Options{Tokens: tokens})
+	testkit.Check(t, err)
+	if report.Logits.Largest != 0 {
+		t.Errorf("nothing is rounded, yet the logits are %+v from float32", report.Logits)
+	}
+}
+
 func TestLockstepGivesTheEvaluatorsBits(t *testing.T) {
 	tokens := tokens[:3]
 	for _, shape := range testkit.TinyShapes(t) {
