@@ -31,6 +31,7 @@ func init() { // the table's functions refer back to it
 		"top":         {"top(x, axis, picks)", 3, 3, top},
 		"take":        {"take(x, axis, indexes)", 3, 3, take},
 		"rows":        {"rows(@weight)", 1, 1, rowsOf},
+		"columns":     {"columns(@weight)", 1, 1, columnsOf},
 		"transposed":  {"transposed(@tensor)", 1, 1, transposed},
 		"flattened":   {"flattened(@tensor)", 1, 1, flattened},
 		"interleaved": {"interleaved(@tensor, axis)", 2, 2, interleaved},

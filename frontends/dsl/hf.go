@@ -16,15 +16,10 @@ func (l *Library) findClass(f *File) (definition, error) {
 	if err != nil {
 		return d, fmt.Errorf("%s: %w", f.Name, err)
 	}
-	for _, key := range []string{"quantization_config", "quantization"} {
-		if f.Meta[key] != nil {
-			return d, fmt.Errorf("%s: config.json has %s, and sinter reads only safetensors of plain floats; use a GGUF or the unquantized model", f.Name, key)
-		}
-	}
 	return d, nil
 }
 
-// CheckHF reports whether a definition claims the class that config.json names, and its weights are plain floats.
+// CheckHF reports whether a definition claims the class that config.json names.
 func (l *Library) CheckHF(f *File) error {
 	_, err := l.findClass(f)
 	return err
@@ -193,7 +188,10 @@ func (s *hfSource) weight(name string, dims [][]*axis) any {
 
 func (s *hfSource) beside(of *weight, suffix string, dims [][]*axis) *weight {
 	rule := s.rules["@"+of.role+suffix]
-	if rule == nil {
+	switch {
+	case rule == nil && suffix == ".scale": // the file's own is the weight's factor
+		return nil
+	case rule == nil:
 		return s.tensorIndex.beside(of, suffix, dims)
 	}
 	if found := s.w.try(func() any { return s.evaluate(rule, dims) }); found != nil {
@@ -219,6 +217,7 @@ func (s *hfSource) stored(name string, dims [][]*axis) *weight {
 	}
 	for _, ref.layer = range []int{w.layer, noLayer} {
 		if ref.tensor = s.find(inLayer(ref.layer), append(s.prefixes, "")...); ref.tensor != nil {
+			ref.factor = s.named(strings.TrimSuffix(ref.tensor.Name, ".weight") + ".scale")
 			return ref
 		}
 	}

@@ -29,7 +29,7 @@ func (x tensorIndex) named(name string) *Tensor {
 	if all == nil {
 		return nil
 	}
-	return &Tensor{Name: name, Shape: append([]int{len(all)}, all[0].Shape...), Format: all[0].Format, Data: all, slices: all}
+	return &Tensor{Name: name, Shape: append([]int{len(all)}, all[0].Shape...), Format: all[0].Format, Data: all, Padded: all[0].Padded, slices: all}
 }
 
 // endToEnd reads small tensors of one size, such as biases, as one. It reads only the whole.

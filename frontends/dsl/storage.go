@@ -75,11 +75,32 @@ func (s storage) places(axes []*axis) []int {
 	return list
 }
 
+// A run is neighbouring columns that are neighbours in the file too.
+type run struct{ from, count int }
+
+func runsOf(places []int) (runs []run) {
+	for i, at := range places {
+		if i == 0 || at != places[i-1]+1 {
+			runs = append(runs, run{from: at})
+		}
+		runs[len(runs)-1].count++
+	}
+	return runs
+}
+
+// cutsBlocks reports whether putting a weight in the definition's order would take blocks of that many elements apart.
+func (s storage) cutsBlocks(dims [][]*axis, block int) bool {
+	if s == (storage{}) || block == 1 {
+		return false
+	}
+	return s.transposed || slices.ContainsFunc(runsOf(s.places(dims[len(dims)-1])), func(r run) bool { return r.count%block != 0 })
+}
+
 // opener returns the function that gives a weight's bytes in the definition's order.
 func (w *lowering) opener(ref *weight, f *kir.Format, shape []int) func() (io.ReaderAt, error) {
 	t, s, last := ref.tensor, ref.stored, len(ref.dims)-1
-	if s != (storage{}) && f.Block > 1 || s.transposed && last != 1 {
-		w.fail("only floats can be reordered, and only a matrix transposed")
+	if s.transposed && last != 1 {
+		w.fail("only a matrix can be transposed")
 	}
 	return func() (io.ReaderAt, error) {
 		if t.Data == nil {
@@ -89,39 +110,50 @@ func (w *lowering) opener(ref *weight, f *kir.Format, shape []int) func() (io.Re
 			return t.Data, nil
 		}
 		rows, cols := s.places(slices.Concat(ref.dims[:last]...)), s.places(ref.dims[last])
-		if !s.transposed && slices.IsSorted(cols) {
-			return &movedRows{t.Data, rows, f.Size(shape[last])}, nil
+		switch {
+		case !s.transposed:
+			return &movedRows{t.Data, rows, runsOf(cols), f, f.Size(shape[last])}, nil
+		case f.Bytes == 2:
+			return transpose[[2]byte](t.Data, rows, cols)
 		}
-		if f.Bytes == 2 {
-			return rearrange[[2]byte](t.Data, rows, cols, s.transposed)
-		}
-		return rearrange[[4]byte](t.Data, rows, cols, s.transposed)
+		return transpose[[4]byte](t.Data, rows, cols)
 	}
 }
 
-// movedRows reads whole rows, each from its place in the file.
+// movedRows reads whole rows, each from its place in the file, and puts their columns in order.
 type movedRows struct {
-	file  io.ReaderAt
-	rows  []int
-	bytes int
+	file   io.ReaderAt
+	rows   []int
+	cols   []run // of whole blocks
+	format *kir.Format
+	bytes  int // in a row
 }
 
 func (m *movedRows) ReadAt(p []byte, offset int64) (n int, err error) {
 	for row := int(offset) / m.bytes; n < len(p); {
-		run := 1
-		for n+run*m.bytes < len(p) && m.rows[row+run] == m.rows[row]+run {
-			run++
+		count := 1
+		for n+count*m.bytes < len(p) && m.rows[row+count] == m.rows[row]+count {
+			count++
 		}
-		if _, err := m.file.ReadAt(p[n:n+run*m.bytes], int64(m.rows[row]*m.bytes)); err != nil {
+		if _, err := m.file.ReadAt(p[n:n+count*m.bytes], int64(m.rows[row]*m.bytes)); err != nil {
 			return n, err
 		}
-		n, row = n+run*m.bytes, row+run
+		n, row = n+count*m.bytes, row+count
+	}
+	if len(m.cols) > 1 {
+		stored := make([]byte, m.bytes)
+		for row := range slices.Chunk(p, m.bytes) {
+			copy(stored, row)
+			for _, r := range m.cols {
+				row = row[copy(row, stored[m.format.Size(r.from):][:m.format.Size(r.count)]):]
+			}
+		}
 	}
 	return n, nil
 }
 
-// movedElements reads whole rows, each element from its place in the file. It holds the tensor as
-// the file has it, because a row of a transposed one has a piece in each of the file's.
+// movedElements reads whole rows of a transposed matrix. It holds the matrix as the file has it,
+// because each row has a piece in each of the file's.
 type movedElements[T [2]byte | [4]byte] struct {
 	file       []T
 	rows, cols []int // an element is at the sum of its row's and its column's entries
@@ -132,18 +164,14 @@ func bytesAs[T [2]byte | [4]byte](p []byte) []T {
 	return unsafe.Slice((*T)(unsafe.Pointer(unsafe.SliceData(p))), len(p)/len(element))
 }
 
-func rearrange[T [2]byte | [4]byte](file io.ReaderAt, rows, cols []int, transposed bool) (io.ReaderAt, error) {
+func transpose[T [2]byte | [4]byte](file io.ReaderAt, rows, cols []int) (io.ReaderAt, error) {
 	var element T
 	raw := make([]byte, len(rows)*len(cols)*len(element))
 	if _, err := file.ReadAt(raw, 0); err != nil {
 		return nil, err
 	}
-	outer, stride := rows, len(cols)
-	if transposed {
-		outer, stride = cols, len(rows)
-	}
-	for i := range outer {
-		outer[i] *= stride
+	for i := range cols {
+		cols[i] *= len(rows)
 	}
 	return &movedElements[T]{bytesAs[T](raw), rows, cols}, nil
 }

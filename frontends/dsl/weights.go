@@ -24,6 +24,7 @@ type Tensor struct {
 	Shape  []int  // outermost first
 	Format string // in lower case
 	Data   io.ReaderAt
+	Padded bool // each row is filled up to whole blocks
 
 	slices []*Tensor // of a stack that the file has as separate tensors
 }
@@ -50,6 +51,7 @@ type weight struct {
 	dims   [][]*axis
 	index  *ir.Value // of the first dimension
 	stored storage
+	factor *Tensor // of each whole matrix, where the format leaves one out
 }
 
 type tensorKey struct {
@@ -107,13 +109,25 @@ func (w *lowering) withWeight(op ir.Op, weight *ir.Weight, t ir.Type, args ...*i
 func (w *lowering) read(ref *weight) *ir.Value {
 	bound := w.bind(ref, isLookup(ref.index))
 	if isLookup(ref.index) {
-		return w.withWeight(ir.Gather, bound, floatType(ir.Tokens, bound.In), ref.index)
+		return w.factored(ref, w.withWeight(ir.Gather, bound, floatType(ir.Tokens, bound.In), ref.index))
 	}
 	whole := w.withWeight(ir.Read, bound, floatType(ir.Fixed, bound.In))
 	if ref.index != nil {
-		return w.take(whole, ref.dims[0], ref.index)
+		whole = w.take(whole, ref.dims[0], ref.index)
 	}
-	return whole
+	return w.factored(ref, whole)
+}
+
+// factored completes what came of a weight's blocks. The factor is part of the weight, however it is used.
+func (w *lowering) factored(ref *weight, y *ir.Value) *ir.Value {
+	if ref.factor == nil {
+		return y
+	}
+	factor := &weight{name: ref.name + ".factor", layer: ref.layer, tensor: ref.factor, dims: ref.dims[:max(len(ref.dims)-2, 0)]}
+	if len(factor.dims) > 0 {
+		factor.index = ref.index
+	}
+	return w.elementwise("mul", y, w.read(factor))
 }
 
 // matmul contracts a weight's last dimension with x. A stack gives a product for each of its
@@ -140,6 +154,7 @@ func (w *lowering) matmul(ref *weight, x *ir.Value) *ir.Value {
 // adjusted applies a weight's scale, unless the definition has named that itself, and its bias.
 func (w *lowering) adjusted(ref *weight, y *ir.Value) *ir.Value {
 	last := len(ref.dims) - 1
+	y = w.factored(ref, y)
 	if scale := w.source.beside(ref, ".scale", ref.dims[:last-1]); scale != nil && !w.mentioned[ref.role+".scale"] {
 		if scale.stored = (storage{}); last > 1 {
 			scale.index = ref.index
@@ -153,13 +168,20 @@ func (w *lowering) adjusted(ref *weight, y *ir.Value) *ir.Value {
 	return y
 }
 
-func rowsOf(w *lowering, args []any) any {
-	t := w.asWeight(args[0]).tensor
+func rowsOf(w *lowering, args []any) any { return float64(w.storedShape(args[0])[0]) }
+
+func columnsOf(w *lowering, args []any) any {
+	shape := w.storedShape(args[0])
+	return float64(shape[len(shape)-1])
+}
+
+func (w *lowering) storedShape(v any) []int {
+	t := w.asWeight(v).tensor
 	if len(t.Shape) == 0 {
 		panic(w.mismatch("%s has no rows; the file may be damaged", t.Name))
 	}
 	w.modelReads++
-	return float64(t.Shape[0])
+	return t.Shape
 }
 
 func shapeText(shape []int) string { return strings.ReplaceAll(fmt.Sprint(shape), " ", ", ") }
@@ -194,6 +216,11 @@ func (w *lowering) bind(ref *weight, matrix bool) *ir.Weight {
 	if format == nil {
 		panic(&Error{Message: fmt.Sprintf("%s: %s is stored as %s, which sinter cannot read; use a file with only %s",
 			w.origin, t.Name, strings.ToUpper(t.Format), strings.ToUpper(strings.Join(w.library.BriefFormats(), ", ")))})
+	}
+	if t.Padded || ref.stored.cutsBlocks(ref.dims, format.Block) {
+		plain := *ref
+		plain.tensor = expand(t, format)
+		ref, format = &plain, w.library.Format(plain.tensor.Format)
 	}
 	bound.Formats = append(bound.Formats, format)
 	if bound.In.Size()%format.Block != 0 {

@@ -24,7 +24,7 @@ var defaultTags = []string{"Q4_K_M", "Q8_0"}
 
 var (
 	// companionPattern matches what a safetensors model needs beside its weights.
-	companionPattern = regexp.MustCompile(`^((generation_|tokenizer_)?config\.json|tokenizer\.(json|model)|` +
+	companionPattern = regexp.MustCompile(`^((generation_|tokenizer_|hf_quant_)?config\.json|tokenizer\.(json|model)|` +
 		`(special_tokens_map|added_tokens|vocab)\.json|merges\.txt|chat_template\.(jinja|json)|` +
 		`additional_chat_templates/[^/]+\.jinja)$`)
 	// sidecarPattern matches GGUFs that serve a model. A model that includes its MTP head says so in capitals

@@ -26,13 +26,14 @@ var mayImport = map[string]string{
 	"kernels/formats": "",
 	"kernels/cpu":     "ir/kir ir/kir/lane ir/program",
 
-	"frontends/dsl":                 "ir ir/kir",
-	"frontends/gguf":                "",
-	"frontends/safetensors":         "",
-	"frontends/tokenizer":           "",
-	"frontends/chat":                "frontends/chat/internal/jinja",
-	"frontends/chat/internal/jinja": "",
-	"frontends/hub":                 "internal/atomicfile",
+	"frontends/dsl":                   "ir ir/kir",
+	"frontends/gguf":                  "",
+	"frontends/safetensors":           "",
+	"frontends/safetensors/quantized": "frontends/safetensors ir/kir/lane",
+	"frontends/tokenizer":             "",
+	"frontends/chat":                  "frontends/chat/internal/jinja",
+	"frontends/chat/internal/jinja":   "",
+	"frontends/hub":                   "internal/atomicfile",
 
 	"passes":         "ir ir/kir",
 	"codegen":        "ir ir/kir ir/kir/lane ir/program kernels/cpu",
@@ -50,8 +51,9 @@ var mayImport = map[string]string{
 	"internal/atomicfile": "",
 	"internal/catalog":    "",
 	"internal/check":      "frontends/dsl internal/model internal/runner ir ir/kir runtime/device",
-	"internal/model":      "archs frontends/dsl frontends/gguf frontends/hub frontends/safetensors frontends/tokenizer internal/catalog kernels/formats",
-	"internal/runner":     "codegen frontends/dsl gen/cpukernels internal/model ir ir/program passes runtime/cpu runtime/device runtime/state",
+	"internal/model": "archs frontends/dsl frontends/gguf frontends/hub frontends/safetensors frontends/safetensors/quantized " +
+		"frontends/tokenizer internal/catalog kernels/formats",
+	"internal/runner": "codegen frontends/dsl gen/cpukernels internal/model ir ir/program passes runtime/cpu runtime/device runtime/state",
 
 	// For tests only, so no line here names them.
 	"internal/asmsim":  "ir/kir/lane",

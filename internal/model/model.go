@@ -21,6 +21,7 @@ import (
 	"github.com/sinter/sinter/frontends/gguf"
 	"github.com/sinter/sinter/frontends/hub"
 	"github.com/sinter/sinter/frontends/safetensors"
+	"github.com/sinter/sinter/frontends/safetensors/quantized"
 	"github.com/sinter/sinter/frontends/tokenizer"
 	"github.com/sinter/sinter/kernels/formats"
 )
@@ -190,6 +191,19 @@ func readConfig(dir string) (map[string]any, error) {
 	return config, err
 }
 
+// readScheme says how a folder's weights are quantized, without needing them.
+func readScheme(name, dir string, config map[string]any) (*quantized.Scheme, error) {
+	modelOpt, err := readJSON(filepath.Join(dir, "hf_quant_config.json"))
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, err
+	}
+	scheme, err := quantized.Recognize(config, modelOpt)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", name, err)
+	}
+	return scheme, nil
+}
+
 // Header returns the metadata and tensors. A folder's are read on the first call, so that a folder
 // with only a tokenizer can still be opened.
 func (m *Model) Header() (*dsl.File, error) {
@@ -200,13 +214,23 @@ func (m *Model) Header() (*dsl.File, error) {
 	if err != nil {
 		return nil, err
 	}
+	scheme, err := readScheme(m.Name, m.Path, config)
+	if err != nil {
+		return nil, err
+	}
 	folder, err := safetensors.Open(m.Path)
 	if err != nil {
 		return nil, err
 	}
+	tensors, err := scheme.Assemble(folder.Tensors)
+	if err != nil {
+		return nil, errors.Join(fmt.Errorf("%s: %w", m.Name, err), folder.Close())
+	}
 	m.close, m.header.Meta = sync.OnceValue(folder.Close), config
-	for _, t := range folder.Tensors {
-		m.header.Tensors = append(m.header.Tensors, dsl.Tensor{Name: t.Name, Shape: t.Shape, Format: strings.ToLower(t.DType), Data: t.Data})
+	for _, t := range tensors {
+		m.header.Tensors = append(m.header.Tensors, dsl.Tensor{
+			Name: t.Name, Shape: t.Shape, Format: strings.ToLower(t.DType), Data: t.Data, Padded: t.Padded,
+		})
 	}
 	return &m.header, nil
 }

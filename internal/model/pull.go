@@ -32,7 +32,11 @@ func Pull(ctx context.Context, name string, library *dsl.Library, progress hub.P
 		if err != nil {
 			return err
 		}
-		return library.CheckHF(&dsl.File{Name: name, Meta: config})
+		if err := library.CheckHF(&dsl.File{Name: name, Meta: config}); err != nil {
+			return err
+		}
+		_, err = readScheme(name, dir, config)
+		return err
 	}
 	path, err := client.Pull(ctx, ref, progress)
 	if errors.Is(err, hub.ErrNotFound) {

@@ -126,8 +126,9 @@ func recorded(t *testing.T, name string, tokens []int32) (s sample) {
 	if !exists(path) {
 		t.Skipf("there are no recorded logits in %s; record.py makes them", path)
 	}
-	if readJSON(t, path, &s); len(s) != len(sampledRows) {
-		t.Fatalf("%s has %d rows, want %d", path, len(s), len(sampledRows))
+	reached, _ := slices.BinarySearch(sampledRows, len(tokens))
+	if readJSON(t, path, &s); len(s) != reached {
+		t.Fatalf("%s has %d rows, want %d", path, len(s), reached)
 	}
 	return s
 }

@@ -25,6 +25,7 @@ from pathlib import Path
 from typing import Any
 
 HERE = Path(__file__).resolve().parent
+TESTS = "Test(Folders|.*Shapes)Agree"
 
 # What "overrides" starts from, as far as the class has these settings.
 TINY = {
@@ -51,14 +52,18 @@ def model_class(name: str) -> Any:
     return getattr(transformers, name)
 
 
+def saved_header(file: Path) -> dict[str, Any]:
+    data = file.read_bytes()
+    header: dict[str, Any] = json.loads(data[8 : 8 + int.from_bytes(data[:8], "little")])
+    header.pop("__metadata__", None)
+    return header
+
+
 def saved_shapes(file: Path) -> dict[str, list[int]]:
     """Lists a file's tensors. Those that differ only in their first number share an entry, as in layers.{0,1}.w."""
-    data = file.read_bytes()
-    header = json.loads(data[8 : 8 + int.from_bytes(data[:8], "little")])
-    header.pop("__metadata__", None)
     shapes: dict[str, list[int]] = {}
     numbers: dict[tuple[str, str, tuple[int, ...]], list[int]] = defaultdict(list)
-    for name, tensor in header.items():
+    for name, tensor in saved_header(file).items():
         if match := re.fullmatch(r"(.*?\.)(\d+)(\..*)", name):
             numbers[match[1], match[3], tuple(tensor["shape"])].append(int(match[2]))
         else:
@@ -116,9 +121,8 @@ def run_llama(template: str, model: Path, tokens: str, out: Path) -> None:
         sys.exit(f"llama.cpp could not run {model.name}; its shape must have every key that llama.cpp needs")
 
 
-def run_tests(exchange: Path, names: list[str]) -> int:
+def run_tests(tests: str, exchange: Path, names: list[str]) -> int:
     renew = "|".join(re.escape(name) + "(-F32|-Q4_K_M)?" for name in names)
-    tests = "Test(Folders|.*Shapes)Agree"
     command = ["go", "test", "-count=1", "-run", tests, ".", f"-exchange={exchange}", f"-renew={renew}"]
     return subprocess.run(command, cwd=HERE).returncode
 
@@ -134,7 +138,7 @@ def main() -> None:
         for description in sorted((HERE / "testdata" / "folders").glob("*.json")):
             complete(description, Path(scratch, "saved", description.stem))
         exchange = Path(scratch, "exchange")
-        if run_tests(exchange, args.names):
+        if run_tests(TESTS, exchange, args.names):
             sys.exit("the tests could not write their models; mend what they report above")
         requests = sorted(exchange.glob("*.tokens"))
         if not requests:
@@ -150,7 +154,7 @@ def main() -> None:
                 print(f"left out {name}, which needs --llama and --llama-exact")
                 continue
             print(f"computed {name}", flush=True)
-        sys.exit(run_tests(exchange, args.names))
+        sys.exit(run_tests(TESTS, exchange, args.names))
 
 
 if __name__ == "__main__":

@@ -31,14 +31,6 @@ func TestFolderVariantsAreRefused(t *testing.T) {
 	}
 	with := func(name string, shape ...int) func(*folder) { return func(f *folder) { f.Tensors[name] = shape } }
 	without := func(name string) func(*folder) { return func(f *folder) { delete(f.Tensors, name) } }
-	// MLX keeps the shapes, but stores these norms with the one already added.
-	asMLX := func(f *folder) {
-		renamed := map[string][]int{}
-		for name, shape := range f.Tensors {
-			renamed["language_model."+name] = shape
-		}
-		f.Tensors = renamed
-	}
 	library := testkit.Library(t, "")
 	for name, c := range map[string]struct {
 		base   string
@@ -83,7 +75,6 @@ func TestFolderVariantsAreRefused(t *testing.T) {
 		"factors in words":    {"phi3-long", config(`{"rope_scaling": {"type": "su", "long_factor": ["one"], "short_factor": []}}`), "only numbers"},
 		"other text model":    {"ministral3", config(`{"model_type": "mistral4"}`), "is mistral4"},
 		"no temperature":      {"ministral3", config(`{"rope_parameters": null}`), "llama_4_scaling_beta"},
-		"converted by MLX":    {"qwen35-text", asMLX, "embed_tokens"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			f := readFolder(t, c.base)
