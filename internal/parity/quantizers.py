@@ -118,7 +118,7 @@ def quantize_compressed(source: Path, out: Path, presets: dict[str, str]) -> Non
     so that each expert is a module, as llm-compressor arranges it."""
     config, tensors = load(source)
     model = torch.nn.Module()
-    for name in [name for name, t in tensors.items() if is_projection(name, t)]:
+    for name in [name for name, t in tensors.items() if t.ndim == 2]:
         *path, leaf, _ = name.split(".")
         parent = model
         for part in path:

@@ -60,7 +60,11 @@ MIXED = {"v_proj": {"bits": 6}, "down_proj": {"bits": 5, "group_size": 32}, "k_p
 CASES: dict[str, tuple[str, dict[str, Any], Quantize]] = {
     "mlx-llama-mixed": ("llama-biases", {"tie_word_embeddings": False}, mlx(bits=3, modules=MIXED, dtype="float16")),
     "mlx-qwen3-mxfp8": ("qwen3", {}, mlx(mode="mxfp8")),
-    "mlx-qwen3moe-nvfp4": ("qwen3moe", {"num_experts": 5, "head_dim": 16}, mlx(mode="nvfp4", global_scale=True)),
+    "mlx-qwen3moe-nvfp4": (
+        "qwen3moe",
+        {"num_experts": 5, "head_dim": 16, "moe_intermediate_size": 48},
+        mlx(mode="nvfp4", global_scale=True),
+    ),
     "mlx-gpt-oss": ("gpt-oss", {}, mlx_from_mxfp4),
     "mlx-gpt2": ("gpt2", {"n_embd": 64, "n_head": 4, "n_ctx": 160}, mlx()),
     "mlx-mixtral": ("mixtral", {}, mlx()),
@@ -85,8 +89,8 @@ CASES: dict[str, tuple[str, dict[str, Any], Quantize]] = {
         {"hidden_size": 192, "intermediate_size": 144},
         compressed(FP8=".*[qo]_proj", FP8_DYNAMIC=".*[kv]_proj", FP8_BLOCK=".*(gate|up)_proj", NVFP4=".*down_proj"),
     ),
-    "compressed-gemma4-moe-nvfp4": ("gemma4-moe", {}, compressed(NVFP4=".*_proj")),
-    "compressed-qwen35moe-nvfp4": ("qwen35moe-text", {"linear_value_head_dim": 64}, compressed(NVFP4=".*_proj")),
+    "compressed-gemma4-moe-nvfp4": ("gemma4-moe", {"moe_intermediate_size": 48}, compressed(NVFP4=".*proj")),
+    "compressed-qwen35moe-nvfp4": ("qwen35moe-text", {"linear_value_head_dim": 64}, compressed(NVFP4=".*")),
 }
 
 
