@@ -23,17 +23,30 @@ func Write(path string, write func(io.Writer) error) error {
 	old, err := os.Stat(path)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
-		return replace(path, nil, write)
+		return replace(path, nil, 0o666, write)
 	case err != nil:
 		return failure(path, err)
 	case old.Mode().IsRegular() && !isDescriptor(path):
-		return replace(path, old, write)
+		return replace(path, old, old.Mode().Perm(), write)
 	}
 	file, err := os.OpenFile(path, os.O_WRONLY|os.O_APPEND, 0)
 	if err != nil {
 		return failure(path, err)
 	}
 	return cmp.Or(fill(file, path, write), failure(path, file.Close()))
+}
+
+// WritePrivate is Write for a plain file that only its owner may read.
+func WritePrivate(path string, write func(io.Writer) error) error {
+	return replace(path, nil, 0o600, write)
+}
+
+// Sweep removes the temporary files that a killed process left in a folder. A write there that is under way fails.
+func Sweep(dir string) {
+	names, _ := fs.Glob(os.DirFS(dir), ".sinter-*.tmp") // the pattern is valid
+	for _, name := range names {
+		_ = os.Remove(filepath.Join(dir, name)) // one that stays is only in the way
+	}
 }
 
 // isDescriptor reports whether path stands for an open descriptor. That may be a regular file, as in
@@ -44,13 +57,12 @@ func isDescriptor(path string) bool {
 }
 
 // replace writes a temporary file and renames it over old, which is nil if there is no file yet.
-func replace(path string, old fs.FileInfo, write func(io.Writer) error) (err error) {
-	target, mode := path, fs.FileMode(0o666)
+func replace(path string, old fs.FileInfo, mode fs.FileMode, write func(io.Writer) error) (err error) {
+	target := path
 	if old != nil {
 		if target, err = filepath.EvalSymlinks(path); err != nil {
 			return failure(path, err)
 		}
-		mode = old.Mode().Perm()
 	}
 	// os.CreateTemp would ignore the umask and make the file private.
 	temporary := filepath.Join(filepath.Dir(target), fmt.Sprintf(".sinter-%016x.tmp", rand.Uint64()))
