@@ -36,7 +36,7 @@ func loadAs(t *testing.T, m *model.Model, generated bool) (*runner.Runner, *code
 	}
 	e, err := cpu.Load(&compiled.Table, compiled, &set, 1)
 	testkit.Check(t, err)
-	pool := state.NewPool(e, ir.Segment, true)
+	pool := state.NewPool(e, ir.Segment, state.Limits{})
 	return &runner.Runner{Executable: e, Pool: pool, Context: 2 * ir.Segment, Vocab: compiled.Vocab, StepTokens: stepTokens}, compiled
 }
 

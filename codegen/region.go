@@ -17,6 +17,7 @@ type region struct {
 	places  map[*ir.Value]place
 	scratch int
 	loops   []program.Loop
+	cells   []program.Span
 }
 
 // place is where a value's elements lie.
@@ -36,6 +37,11 @@ func (g *bodyGen) region(n *ir.Node, s *program.Step) {
 	if s.Kind = program.Rows; n.Op == ir.Scan {
 		r.tile = tileAxis(n)
 		s.Kind, s.Tiles = program.Scan, max(r.tile.Size, 1)
+		for _, v := range n.Reads() {
+			if in := (program.Span{Offset: v.Base().Offset, Bytes: v.Base().Bytes()}); v.Rows != ir.Fixed && !slices.Contains(s.Inputs, in) {
+				s.Inputs = append(s.Inputs, in)
+			}
+		}
 	}
 	r.placeCells()
 	groups := r.fuse()
@@ -51,7 +57,7 @@ func (g *bodyGen) region(n *ir.Node, s *program.Step) {
 			r.move(n.Args[1].Axes, r.place(n.Args[1]), r.place(n.Args[0]))
 		}
 	}
-	s.Loops, g.Scratch = r.loops, max(g.Scratch, r.scratch)
+	s.Loops, s.Cells, g.Scratch = r.loops, r.cells, max(g.Scratch, r.scratch)
 }
 
 // tileAxis picks the longest parallel axis that no vector runs along.
@@ -80,7 +86,9 @@ func (r *region) tileFirst(axes ir.Axes) ir.Axes {
 }
 
 func (r *region) cell(axes ir.Axes) place {
-	return place{program.Cells, reserve(&r.body.CellBytes, 4*axes.Size()), r.tileFirst(axes).Dense()}
+	offset := reserve(&r.body.CellBytes, 4*axes.Size())
+	r.cells = append(r.cells, program.Span{Offset: offset, Bytes: 4 * axes.Without(r.tile).Size()})
+	return place{program.Cells, offset, r.tileFirst(axes).Dense()}
 }
 
 func (r *region) temporary(axes ir.Axes) place {

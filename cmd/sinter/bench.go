@@ -1,10 +1,13 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"math"
 	"math/rand/v2"
 	"slices"
+	"strconv"
 	"time"
 
 	"github.com/klauspost/cpuid/v2"
@@ -76,25 +79,34 @@ func (c *benchCmd) measure(r *runner.Runner) (benchResult, error) {
 		tokens[i] = random.Int32N(int32(r.Vocab))
 	}
 	held, fresh := tokens[:c.Depth], tokens[c.Depth:]
+	// Each sequence is a tenant of its own, so that they share no pages, and goes back to its depth through the cache.
 	sequences := make([]*state.Sequence, c.Seqs)
-	for i := range sequences {
-		sequences[i] = r.Pool.NewSequence()
-		if _, err := r.Feed(ctx, sequences[i], held, nil); err != nil {
-			return benchResult{}, err
+	r.Pool.Cached, r.Pool.Checkpoints = math.MaxInt32, c.Seqs
+	rewind := func() (err error) {
+		for i, s := range sequences {
+			if s != nil {
+				s.Release()
+			}
+			if s, err = r.Pool.Resume(strconv.Itoa(i), held, c.Depth+1); s == nil {
+				return cmp.Or(err, runner.ErrNoRoom)
+			}
+			sequences[i] = s
+			if _, err := r.Feed(ctx, s, held[len(s.Tokens()):], nil); err != nil {
+				return err
+			}
+			if err := s.Save(); err != nil {
+				return err
+			}
 		}
-		if err := sequences[i].Save(); err != nil {
-			return benchResult{}, err
-		}
+		return nil
 	}
 
 	// rate first runs a phase briefly and untimed, as llama-bench does, so that memory is mapped.
 	rate := func(n, warmUp int, phase func(n int) error) (float64, error) {
 		var rates []float64
 		for _, count := range append([]int{min(n, warmUp)}, slices.Repeat([]int{n}, c.Runs)...) {
-			for _, s := range sequences {
-				if err := s.Rewind(held); err != nil {
-					return 0, err
-				}
+			if err := rewind(); err != nil {
+				return 0, err
 			}
 			start := time.Now()
 			if err := phase(count); err != nil || n == 0 {

@@ -46,7 +46,9 @@ var mayImport = map[string]string{
 	"runtime/sample": "",
 	"runtime/state":  "runtime/device",
 	"runtime/cpu":    "gen/cpukernels ir ir/kir/lane ir/program runtime/device",
-	"runtime/engine": "frontends/chat frontends/tokenizer internal/model internal/runner runtime/sample runtime/state",
+	"runtime/engine": "frontends/chat frontends/tokenizer internal/model internal/runner runtime/device runtime/sample runtime/sched runtime/spill runtime/state",
+	"runtime/spill":  "internal/atomicfile runtime/state",
+	"runtime/sched":  "runtime/device runtime/sample runtime/spill runtime/state",
 
 	"internal/atomicfile": "",
 	"internal/catalog":    "",

@@ -4,7 +4,6 @@ package runner
 
 import (
 	"cmp"
-	"context"
 	"fmt"
 	"runtime"
 	"slices"
@@ -30,8 +29,7 @@ const (
 	MaxStepTokens = 8192
 
 	maxThreads     = 1024
-	defaultContext = 4096     // for a model that does not state its own
-	overheadBytes  = 64 << 20 // the program itself, a tokenizer and buffers
+	defaultContext = 4096 // for a model that does not state its own
 )
 
 // Config says how to run a model. Its zero value picks defaults.
@@ -43,8 +41,10 @@ type Config struct {
 	Memory     int64
 	Disable    []string
 	StepTokens int
-	Sequences  int  // that run at once
-	AllLogits  bool // a step is asked for every token's logits, and not one row a sequence
+	Sequences  int   // that run at once
+	AllLogits  bool  // a step is asked for every token's logits, and not one row a sequence
+	Drafts     int   // rows that a sequence may add to those
+	Cache      int64 // bytes that the prefix cache may keep
 	Log        func(message string)
 }
 
@@ -52,7 +52,9 @@ type Config struct {
 type Runner struct {
 	device.Executable
 	Pool       *state.Pool
-	Graph      *dsl.Model // after the passes
+	State      device.Memory   // the model's, and the drafter's with it
+	Drafter    *device.Drafter // nil if it has none
+	Graph      *dsl.Model      // after the passes
 	Kernels    string
 	Threads    int
 	Context    int
@@ -60,6 +62,7 @@ type Runner struct {
 	StepTokens int
 
 	batch device.Batch
+	parts []part // the model, and its drafter
 }
 
 // Backends lists what Config.Backend takes besides auto.
@@ -133,7 +136,9 @@ func Load(m *model.Model, c Config) (*Runner, error) {
 	}
 	footprint := cpu.Measure(&compiled.Table, compiled)
 	r := &Runner{Graph: lowered, Threads: cmp.Or(c.Threads, defaultThreads), Vocab: compiled.Vocab, StepTokens: compiled.StepTokens}
-	if r.Context, err = fitContext(c, lowered.Context, compiled.MaxPositions, footprint); err != nil {
+	r.parts = []part{{m, lowered, compiled}}
+	var limits state.Limits
+	if r.Context, limits, err = fit(c, lowered.Context, compiled.MaxPositions, footprint); err != nil {
 		return nil, fmt.Errorf("%s: %w", m.Name, err)
 	}
 
@@ -141,8 +146,8 @@ func Load(m *model.Model, c Config) (*Runner, error) {
 		if lowered, err = m.LowerFor(c.Context); err != nil {
 			return nil, err
 		}
-		r.Executable, r.Kernels, r.Threads = &reference{model: lowered, sequences: map[int]*evaluated{}}, "reference", 1
-		r.Pool = state.NewPool(r.Executable, ir.Segment, false)
+		r.Executable, r.Kernels, r.Threads = newReference(lowered), "reference", 1
+		r.State, r.Pool = r.Executable, state.NewPool(r.Executable, ir.Segment, limits)
 		return r, nil
 	}
 	set, err := cpu.Choose(&compiled.Table, allowedSets(c), c.Log)
@@ -155,7 +160,8 @@ func Load(m *model.Model, c Config) (*Runner, error) {
 	if r.Executable, err = cpu.Load(&compiled.Table, compiled, set, r.Threads); err != nil {
 		return nil, fmt.Errorf("%s: %w", m.Name, err)
 	}
-	r.Kernels, r.Pool = set.Name, state.NewPool(r.Executable, ir.Segment, footprint.Slot > 0)
+	r.Kernels, r.State = set.Name, r.Executable
+	r.Pool = state.NewPool(r.State, ir.Segment, limits)
 	return r, nil
 }
 
@@ -165,100 +171,4 @@ func allowedSets(c Config) []*cpukernels.Set {
 		limit = "go"
 	}
 	return slices.DeleteFunc(cpu.Sets(), func(s *cpukernels.Set) bool { return isaRanks[s.Name] > isaRanks[limit] })
-}
-
-// fitContext honours a length that the user named or refuses it. Only the default is lowered to fit.
-func fitContext(c Config, trained, most int, f cpu.Footprint) (int, error) {
-	length := c.longest(trained)
-	if most > 0 && c.Context > most {
-		return 0, model.Usagef("it has only %d positions; use --ctx %d or less", most, most)
-	} else if most > 0 {
-		length = min(length, most)
-	}
-	if c.Context > trained && trained > 0 {
-		c.Log(fmt.Sprintf("--ctx %d is more than the %d tokens that the model was trained for", c.Context, trained))
-	}
-	if c.Memory == 0 {
-		return length, nil
-	}
-	sequences := max(c.Sequences, 1)
-	asked := sequences
-	if c.AllLogits {
-		asked = c.stepTokens()
-	}
-	fixed := overheadBytes + f.Weights + f.Step + asked*f.Asked + (sequences+state.Checkpoints)*f.Slot
-	pages := (int(c.Memory) - fixed) / max(sequences*f.Page, 1)
-	switch fits := min(pages, ir.MaxElements) * ir.Segment; {
-	case pages < 1:
-		return 0, fmt.Errorf("it needs at least %d MiB; raise --memory or use a smaller model", (fixed+sequences*f.Page)>>20+1)
-	case fits < length && c.Context > 0:
-		return 0, fmt.Errorf("only %d tokens fit in --memory; raise it or use --ctx %d", fits, fits)
-	case fits < length:
-		c.Log(fmt.Sprintf("the context is lowered from %d to %d tokens to fit in --memory", length, fits))
-		return fits, nil
-	}
-	return length, nil
-}
-
-// Admit refuses tokens that a sequence cannot take.
-func (r *Runner) Admit(s *state.Sequence, tokens []int32) error {
-	if total := len(s.Tokens()) + len(tokens); total > r.Context {
-		return fmt.Errorf("%d tokens do not fit in the context of %d; use fewer, or raise --ctx", total, r.Context)
-	}
-	if i := slices.IndexFunc(tokens, func(id int32) bool { return id < 0 || int(id) >= r.Vocab }); i >= 0 {
-		return fmt.Errorf("the token %d is not in the model's vocabulary; ids run from 0 to %d", tokens[i], r.Vocab-1)
-	}
-	return nil
-}
-
-// Feed gives a sequence tokens, a step at a time. With each nil it returns the last token's logits,
-// which are valid until the next step; otherwise it calls each with every token's.
-func (r *Runner) Feed(ctx context.Context, s *state.Sequence, tokens []int32, each func(logits []float32) error) ([]float32, error) {
-	if err := r.Admit(s, tokens); err != nil || len(tokens) == 0 {
-		return nil, err
-	}
-	for len(tokens) > 0 {
-		if err := ctx.Err(); err != nil {
-			return nil, err
-		}
-		b, n := r.emptyBatch(), min(len(tokens), r.StepTokens)
-		s.Extend(b, tokens[:n])
-		for i := range n {
-			if each != nil || i == len(tokens)-1 {
-				b.Asked = append(b.Asked, i)
-			}
-		}
-		if err := r.Run(b); err != nil {
-			s.Reset()
-			return nil, err
-		}
-		for i := 0; each != nil && i < n; i++ {
-			if err := each(r.Logits(i)); err != nil {
-				return nil, err
-			}
-		}
-		tokens = tokens[n:]
-	}
-	return r.Logits(len(r.batch.Asked) - 1), nil
-}
-
-// Decode gives each sequence one token in one step. Logits(i) then has those of sequence i.
-func (r *Runner) Decode(sequences []*state.Sequence, tokens []int32) error {
-	for i, s := range sequences {
-		if err := r.Admit(s, tokens[i:i+1]); err != nil {
-			return err
-		}
-	}
-	b := r.emptyBatch()
-	for i, s := range sequences {
-		s.Extend(b, tokens[i:i+1])
-		b.Asked = append(b.Asked, i)
-	}
-	return r.Run(b)
-}
-
-func (r *Runner) emptyBatch() *device.Batch {
-	b := &r.batch
-	b.Tokens, b.Sequences, b.Asked = b.Tokens[:0], b.Sequences[:0], b.Asked[:0]
-	return b
 }

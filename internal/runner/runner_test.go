@@ -157,13 +157,46 @@ func TestSequencesInOneStepDoNotMeet(t *testing.T) {
 							b.Asked, want = append(b.Asked, len(b.Tokens)+k), append(want, j.alone[(at+k)*r.Vocab:][:r.Vocab])
 						}
 					}
-					j.Extend(&b, j.tokens[at:at+n])
+					testkit.Check(t, r.Admit(j.Sequence, j.tokens[at:at+n]))
+					j.Add(&b, 0, j.tokens[at:at+n], 0)
 				}
 				testkit.Check(t, r.Run(&b))
+				for i, j := range jobs {
+					j.Commit(j.tokens[len(j.Tokens()):][:b.Sequences[i].Count])
+				}
 				for i := range want {
 					testkit.SameBits(t, fmt.Sprint("row ", b.Asked[i]), r.Logits(i), want[i])
 				}
 				jobs = slices.DeleteFunc(jobs, func(j job) bool { return len(j.Tokens()) == len(j.tokens) })
+			}
+		})
+	}
+}
+
+// Wrong drafts follow the right ones in each step, and only some of the right ones are kept.
+func TestDraftsThatAreTakenBackLeaveNoTrace(t *testing.T) {
+	for _, shape := range testkit.TinyShapes(t) {
+		t.Run(shape, func(t *testing.T) {
+			r, random := load(t, tiny(t, shape, "Q4_K_M"), Config{StepTokens: 20}), rand.New(rand.NewPCG(7, 0))
+			tokens, s := testkit.Tokens(7, length(330)), r.Pool.NewSequence()
+			want := logitsOf(t, r, tokens)
+			for at := 0; at < len(tokens); at = len(s.Tokens()) {
+				sure := min(1+random.IntN(3), len(tokens)-at)
+				right := min(random.IntN(device.MaxDrafts/2), len(tokens)-at-sure)
+				step := slices.Concat(tokens[at:at+sure+right], testkit.Tokens(uint64(at), random.IntN(device.MaxDrafts/2+2)))
+				var b device.Batch
+				for i := range sure + right {
+					b.Asked = append(b.Asked, i)
+				}
+				testkit.Check(t, r.Admit(s, step))
+				s.Add(&b, 0, step, len(step)-sure)
+				testkit.Check(t, r.Run(&b))
+				for i := range b.Asked {
+					testkit.SameBits(t, fmt.Sprint("position ", at+i), r.Logits(i), want[(at+i)*r.Vocab:][:r.Vocab])
+				}
+				kept := random.IntN(right + 1)
+				testkit.Check(t, r.Keep(s.Slot(), kept))
+				s.Commit(step[:sure+kept])
 			}
 		})
 	}
@@ -176,8 +209,8 @@ func TestReusedMemoryLeavesNoTrace(t *testing.T) {
 		s := r.Pool.NewSequence()
 		_, err := r.Feed(context.Background(), s, testkit.Tokens(6, length(400)), nil)
 		testkit.Check(t, err)
-		s.Reset()
-		got, err := r.Feed(context.Background(), s, tokens, nil)
+		s.Release()
+		got, err := r.Feed(context.Background(), r.Pool.NewSequence(), tokens, nil)
 		testkit.Check(t, err)
 		testkit.SameBits(t, shape, got, want[len(want)-r.Vocab:])
 	}
@@ -213,7 +246,7 @@ func TestTheReferenceBackendIsClose(t *testing.T) {
 
 func TestContextFitsTheModelAndTheMemory(t *testing.T) {
 	footprint := cpu.Footprint{Weights: 100 << 20, Page: 1 << 20, Asked: 1 << 10}
-	const fixed = overheadBytes + 100<<20 + 2<<10
+	const fixed = overheadBytes + 101<<20 + 2<<10
 	for _, c := range []struct {
 		config    Config
 		positions int
@@ -224,14 +257,14 @@ func TestContextFitsTheModelAndTheMemory(t *testing.T) {
 		{Config{Context: 2000}, 1024, "only 1024 positions"},
 		{Config{Context: 5000}, 0, "more than the 4096 tokens that the model was trained for 5000"},
 		{Config{Memory: fixed + 4<<20}, 0, "lowered from 4096 to 512 tokens to fit in --memory 512"},
-		{Config{Memory: fixed + 4<<20, Sequences: 2}, 0, "--memory 256"},
+		{Config{Memory: fixed + 4<<20, Sequences: 2}, 0, "--memory 512"},
 		{Config{Memory: fixed + 4<<20, Context: 513}, 0, "use --ctx 512"},
 		{Config{Memory: fixed + 4<<20, StepTokens: 1024, AllLogits: true}, 0, "--memory 384"},
-		{Config{Memory: fixed}, 0, "needs at least 166 MiB"},
+		{Config{Memory: fixed}, 0, "needs at least 167 MiB"},
 	} {
 		var said string
 		c.config.Log = func(notice string) { said = notice }
-		n, err := fitContext(c.config, 4096, c.positions, footprint)
+		n, _, err := fit(c.config, 4096, c.positions, footprint)
 		if got := fmt.Sprint(said, " ", n, " ", err); !strings.Contains(got, c.want) {
 			t.Errorf("%+v: got %q, want %q", c.config, got, c.want)
 		}

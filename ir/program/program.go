@@ -82,9 +82,14 @@ type Step struct {
 	Group, Window int // queries that share a head; positions seen, or 0 for all
 	Sinks         int // offset among the constants of a score for each query, or None
 
-	Tiles int
-	Loops []Loop
+	Tiles  int
+	Loops  []Loop
+	Inputs []Span // of a scan, all that it reads from a token's row
+	Cells  []Span // of a scan, the first tile's part of each cell; the other tiles' follow it
 }
+
+// Span is some bytes of a row or of a layer's cells.
+type Span struct{ Offset, Bytes int }
 
 // None is an absent offset or number.
 const None = -1

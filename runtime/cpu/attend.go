@@ -27,9 +27,9 @@ type attendPlan struct {
 // segment is the address of one head's part of a page.
 func (e *Executable) segment(h *program.History, s *device.Sequence, number, head int) int {
 	if h.RingPages > 0 {
-		return e.slots[s.Slot] + h.Offset + (number%h.RingPages*h.Heads+head)*h.HeadBytes
+		return e.slots.addresses[s.Slot] + h.Offset + (number%h.RingPages*h.Heads+head)*h.HeadBytes
 	}
-	return e.pages[s.Pages[number]] + h.Offset + head*h.HeadBytes
+	return e.pages.addresses[s.Pages[number]] + h.Offset + head*h.HeadBytes
 }
 
 // sumStride is the bytes in a query's sums, which are followed by the total of its weights.

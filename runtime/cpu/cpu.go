@@ -32,12 +32,11 @@ type Executable struct {
 
 	observer func(body, layer, node int) // nil but in a check
 
-	layers        []layer // the main body first
-	tokens, asked int     // the arenas
-	slots, pages  []int   // their addresses by number; 0 until first used
-	cellBytes     int     // at the start of a slot
-	slotBytes     int
-	pageBytes     int
+	layers                 []layer // the main body first
+	tokens, asked          int     // the arenas
+	slots, pages, journals blocks
+	cellBytes              int // at the start of a slot
+	scans                  []scan
 
 	// The step in progress.
 	batch    *device.Batch
@@ -46,7 +45,8 @@ type Executable struct {
 	step     *program.Step
 	attend   attendPlan
 	routings routings
-	jobs     struct{ gather, matmul, products, attend, rows, scan job } // bound once, since a method value allocates
+	replay   replay
+	jobs     struct{ gather, matmul, products, attend, rows, scan, replay job } // bound once, since a method value allocates
 }
 
 // layer is one use of a body, with its own weights and memory.
@@ -57,6 +57,7 @@ type layer struct {
 	histories    []program.History // with offsets in a whole slot or page
 	constants    int               // address
 	cells        int               // offset in a slot
+	journals     []int             // for each step that is a scan, the offset of its rows
 }
 
 type row struct {
@@ -118,13 +119,14 @@ func Measure(t *program.Table, source Source) Footprint {
 func Load(t *program.Table, source Source, set *cpukernels.Set, threads int) (*Executable, error) {
 	e := &Executable{table: t, set: set, halves: productOf(t, set, program.HistoryFormat), rows: make([]row, 0, t.StepTokens)}
 	const pages = 2048 // that can be mapped before the lists of them grow on the heap
-	e.pages, e.memory.list = make([]int, 0, pages), make([]mapping, 0, pages)
-	e.layers, e.cellBytes, e.slotBytes, e.pageBytes = layersOf(t)
+	e.pages.addresses, e.memory.list = make([]int, 0, pages), make([]mapping, 0, pages)
+	e.layers, e.cellBytes, e.slots.bytes, e.pages.bytes = layersOf(t)
 	for _, name := range t.Kernels {
 		e.kernels = append(e.kernels, set.Kernels[name])
 	}
 	e.jobs.gather, e.jobs.matmul, e.jobs.attend, e.jobs.rows, e.jobs.scan = e.gatherRow, e.matmulUnit, e.attendTile, e.loopRow, e.scanTile
-	e.jobs.products = e.productsUnit
+	e.jobs.products, e.jobs.replay = e.productsUnit, e.replayTile
+	e.pages.dense, e.slots.dense = true, true
 	e.pool = newPool(threads)
 
 	var failures [3]error
@@ -142,15 +144,17 @@ func Load(t *program.Table, source Source, set *cpukernels.Set, threads int) (*E
 }
 
 func (e *Executable) equipWorkers() error {
-	attention, staging := attendScratchBytes(e.table), 0
+	attention, staging, shadow := attendScratchBytes(e.table), 0, 0
+	e.scans, e.journals.bytes, shadow = listScans(e.table, e.layers)
 	e.routings, staging = planRoutings(e.table)
 	for _, w := range e.pool.workers {
-		at, err := e.memory.add(kernelScratchBytes+attention+e.table.Scratch+staging, false)
+		at, err := e.memory.add(kernelScratchBytes+attention+e.table.Scratch+staging+shadow, false)
 		if err != nil {
 			return err
 		}
 		w.kernelScratch, w.attendScratch, w.bases[program.Scratch] = at, at+kernelScratchBytes, at+kernelScratchBytes+attention
 		w.staging = w.bases[program.Scratch] + e.table.Scratch
+		w.shadow = w.staging + staging
 	}
 	return nil
 }
@@ -161,27 +165,21 @@ func (e *Executable) Close() error {
 	return e.memory.free()
 }
 
-// back makes sure that a slot or page has memory.
-func (e *Executable) back(addresses *[]int, number, bytes int) (err error) {
-	for len(*addresses) <= number {
-		*addresses = append(*addresses, 0)
-	}
-	if (*addresses)[number] == 0 {
-		(*addresses)[number], err = e.memory.add(bytes, bytes >= 2*hugePage)
-	}
-	return err
-}
-
 // Run computes a step.
 func (e *Executable) Run(b *device.Batch) error {
 	e.batch, e.rows = b, e.rows[:0]
 	for i := range b.Sequences {
 		s := &b.Sequences[i]
-		if err := e.back(&e.slots, s.Slot, e.slotBytes); err != nil {
+		if err := e.slots.back(&e.memory, s.Slot); err != nil {
 			return err
 		}
+		if s.Drafts > 0 {
+			if err := e.journals.back(&e.memory, i); err != nil {
+				return err
+			}
+		}
 		for _, page := range s.Pages[s.Pos/ir.Segment:] {
-			if err := e.back(&e.pages, page, e.pageBytes); err != nil {
+			if err := e.pages.back(&e.memory, page); err != nil {
 				return err
 			}
 		}
@@ -191,7 +189,7 @@ func (e *Executable) Run(b *device.Batch) error {
 	}
 	for _, s := range b.Sequences {
 		if s.Pos == 0 {
-			clear(lane.Slice[byte](e.slots[s.Slot], e.cellBytes))
+			clear(lane.Slice[byte](e.slots.addresses[s.Slot], e.cellBytes))
 		}
 	}
 	e.runLayer(&e.layers[0])
@@ -226,6 +224,7 @@ func (e *Executable) runLayer(l *layer) {
 		case s.Kind == program.Rows:
 			e.pool.run(e.jobs.rows, rows)
 		case s.Kind == program.Scan:
+			e.record(l.journals[i])
 			e.pool.run(e.jobs.scan, len(e.batch.Sequences)*s.Tiles)
 		case s.Kind == program.Layers:
 			for k := range e.layers[1:] {
@@ -254,23 +253,7 @@ func (e *Executable) Logits(i int) []float32 {
 	return lane.Slice[float32](e.askedRow(i)+e.table.Logits, e.table.Vocab)
 }
 
-// CopySlot copies a sequence's cells, and as much of its rings as it has written.
-func (e *Executable) CopySlot(to, from, length int) error {
-	if err := e.back(&e.slots, to, e.slotBytes); err != nil {
-		return err
-	}
-	move := func(offset, bytes int) {
-		copy(lane.Slice[byte](e.slots[to]+offset, bytes), lane.Slice[byte](e.slots[from]+offset, bytes))
-	}
-	move(0, e.cellBytes)
-	for _, l := range e.layers {
-		for i, h := range l.histories {
-			if h.RingPages > 0 && !l.Histories[i].Borrowed {
-				move(h.Offset, min(h.RingPages, ceilDiv(length, ir.Segment))*h.Heads*h.HeadBytes)
-			}
-		}
-	}
-	return nil
-}
+// Hidden implements device.Executable.
+func (e *Executable) Hidden(int) []float32 { return nil }
 
 func ceilDiv(n, unit int) int { return (n + unit - 1) / unit }

@@ -15,29 +15,12 @@ func (e *Executable) loopRow(w *worker, i int) {
 	e.runLoops(w, token, 0)
 }
 
-// scanTile takes one tile of one sequence through a region, token by token.
-func (e *Executable) scanTile(w *worker, task int) {
-	sequences, first := e.batch.Sequences, 0
-	which, tile := task/e.step.Tiles, task%e.step.Tiles
-	for i := range which {
-		first += sequences[i].Count
-	}
-	w.bases[program.Cells] = e.slots[sequences[which].Slot] + e.layer.cells
-	for token := first; token < first+sequences[which].Count; token++ {
-		e.runLoops(w, token, tile)
-	}
-}
-
 func (e *Executable) runLoops(w *worker, token, tile int) {
 	w.bases[program.TokenRow], w.bases[program.Constants] = e.tokenRow(token), e.layer.constants
 	a := &w.args
 	for i := range e.step.Loops {
 		l := &e.step.Loops[i]
-		for k := range l.Operands {
-			o := &l.Operands[k]
-			a[3+2*k] = w.bases[o.Space] + o.Offset + tile*o.Tile
-		}
-		switch l.Kind {
+		switch w.address(l, tile); l.Kind {
 		case program.Quantize:
 			a[0], a[1], a[2] = a[3], a[5], l.Dims[1]
 			call(e.kernels[l.Kernel], a)
@@ -46,6 +29,14 @@ func (e *Executable) runLoops(w *worker, token, tile int) {
 		default:
 			e.runLoop(w, l, 0)
 		}
+	}
+}
+
+// address puts the addresses of a loop's operands among the worker's arguments.
+func (w *worker) address(l *program.Loop, tile int) {
+	for k := range l.Operands {
+		o := &l.Operands[k]
+		w.args[3+2*k] = w.bases[o.Space] + o.Offset + tile*o.Tile
 	}
 }
 

@@ -40,6 +40,7 @@ type worker struct {
 	args                         lane.Args
 	bases                        [program.Spaces]int
 	kernelScratch, attendScratch int
+	shadow                       int // a copy of cells, for drafts
 	staging, staged              int // memory for a run of products, and the run whose operands it holds
 	_                            [64]byte
 }

@@ -1,41 +1,27 @@
 // Package engine is sinter's Go API: open a model, generate text, close it.
 //
-// A reply depends on the model and the request alone. Threads, instruction sets, and what earlier
-// requests left in the model's state change how fast it comes, and never a token.
+// A reply depends on the model and the request alone. Threads, instruction sets, drafts, other requests
+// and what the cache holds change how fast it comes, and never a token.
 package engine
 
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"sync"
+	"time"
 
 	"github.com/sinter/sinter/frontends/chat"
 	"github.com/sinter/sinter/frontends/tokenizer"
 	"github.com/sinter/sinter/internal/model"
 	"github.com/sinter/sinter/internal/runner"
+	"github.com/sinter/sinter/runtime/device"
 	"github.com/sinter/sinter/runtime/sample"
-	"github.com/sinter/sinter/runtime/state"
+	"github.com/sinter/sinter/runtime/sched"
+	"github.com/sinter/sinter/runtime/spill"
 )
 
-// Options says how to run a model. The zero value picks defaults.
-type Options struct {
-	Backend  string   // "auto", "cpu", "exact" or "reference"
-	ISA      string   // caps the CPU's kernels: "avx512", "avx2", "neon" or "go"
-	Threads  int      // by default, the cores that the process may use
-	Context  int      // tokens in a prompt and its reply together; by default, the model's own limit
-	Memory   int64    // the most bytes to use; 0 for no limit
-	Disable  []string // passes to skip, or "all"
-	ArchFile string   // a definition of the caller's own
-
-	// Log gets notices, such as a default that was lowered.
-	Log func(message string)
-	// Progress follows a download. It is called for several files at once.
-	Progress func(file string, done, total int64)
-}
-
-// Model is a loaded model. It is safe for concurrent use, and answers one request at a time.
+// Model is a loaded model. It is safe for concurrent use, and answers several requests at once.
 type Model struct {
 	source      *model.Model // stays open, as a backend may read weights when it needs them
 	tokenizer   *tokenizer.Tokenizer
@@ -43,39 +29,68 @@ type Model struct {
 	defaults    Sampling
 	checkpoints bool // its state cannot be cut at any token
 
-	busy     chan struct{} // holds a value during a request
-	runner   *runner.Runner
-	sequence *state.Sequence
-	sampler  *sample.Sampler
+	runner    *runner.Runner
+	scheduler *sched.Scheduler
+	close     func() error
 }
 
-// ErrClosed is returned by a model after Close.
-var ErrClosed = errors.New("the model is closed")
+var (
+	// ErrClosed is returned by a model after Close.
+	ErrClosed = sched.ErrClosed
+	// ErrBusy refuses a request while too many are waiting.
+	ErrBusy = sched.ErrBusy
+)
 
 // Open loads a GGUF file, a folder of safetensors, or a Hugging Face repository, which it downloads
 // unless it is cached. The context governs the download and the load.
 func Open(ctx context.Context, name string, o Options) (*Model, error) {
-	config := runner.Config{
-		Backend: o.Backend, ISA: o.ISA, Threads: o.Threads, Context: o.Context, Memory: o.Memory, Disable: o.Disable, Log: o.Log,
-	}
+	o = o.withDefaults()
+	config := o.runner()
 	library, err := model.Library(o.ArchFile)
-	if err := cmp.Or(config.Check(), err); err != nil {
+	if err := cmp.Or(o.check(), config.Check(), err); err != nil {
 		return nil, err
 	}
 	source, err := model.Open(ctx, name, library, o.Progress)
 	if err != nil {
 		return nil, err
 	}
-	m := &Model{source: source, busy: make(chan struct{}, 1)}
+	m := &Model{source: source}
+	m.close = sync.OnceValue(m.shutDown)
 	if m.defaults, err = defaultSampling(source, o.Log); err == nil {
 		err = m.load(ctx, config)
+	}
+	if err == nil {
+		err = m.schedule(o)
 	}
 	if err != nil {
 		return nil, cmp.Or(err, m.Close())
 	}
-	m.template, m.checkpoints = sync.OnceValues(m.parseTemplate), m.runner.Pool.NeedsCheckpoints()
-	m.sequence, m.sampler = m.runner.Pool.NewSequence(), sample.New(m.runner.Vocab)
+	m.template = sync.OnceValues(m.parseTemplate)
 	return m, nil
+}
+
+func (m *Model) schedule(o Options) error {
+	r := m.runner
+	m.checkpoints = r.Pool.NeedsCheckpoints() && !o.NoCache
+	c := sched.Config{
+		Model: r.Executable, Pool: r.Pool, NoCache: o.NoCache, Vocab: r.Vocab, Context: r.Context, StepTokens: r.StepTokens,
+		Parallel: o.Parallel, Queue: o.Queue, TenantQueue: o.TenantQueue, DecodeShare: max(o.DecodeShare, 0),
+		Drafts: sched.Drafts{Most: o.DraftTokens, Drafter: r.Drafter, Always: o.Draft != "auto"}, Log: o.Log,
+	}
+	if o.Spill > 0 {
+		deployment, err := r.Deployment()
+		if err != nil {
+			return err
+		}
+		if c.Spill, err = spill.Open(spill.Config{
+			Dir: o.SpillDir, Limit: o.Spill, Deployment: deployment, Log: o.Log,
+			PageTokens: r.Pool.PageTokens(), PageBytes: r.State.Size(device.Page), SlotBytes: r.State.Size(device.Slot),
+		}); err != nil {
+			return fmt.Errorf("cannot spill to disk (%w); name another folder", err)
+		}
+	}
+	m.scheduler = sched.New(c)
+	return nil
 }
 
 // load reads the weights and the tokenizer side by side.
@@ -101,9 +116,8 @@ func defaultSampling(source *model.Model, log func(string)) (Sampling, error) {
 	}
 	settings := samplingFrom(given)
 	if err := sample.Params(settings).Validate(); err != nil {
-		if settings = samplingFrom(nil); log != nil {
-			log(fmt.Sprintf("%s: its own sampling settings are ignored, because %v", source.Name, err))
-		}
+		settings = samplingFrom(nil)
+		log(fmt.Sprintf("%s: its own sampling settings are ignored, because %v", source.Name, err))
 	}
 	return settings, nil
 }
@@ -124,14 +138,22 @@ func samplingFrom(given map[string]float64) Sampling {
 // DefaultSampling returns the publisher's settings, with sinter's where there are none. Its seed is zero.
 func (m *Model) DefaultSampling() Sampling { return m.defaults }
 
-// Close waits for a request in progress, and frees the model's memory, threads and files.
-// It may be called again.
-func (m *Model) Close() error {
-	m.busy <- struct{}{}
-	defer func() { <-m.busy }()
-	var err error
+// Context is the most tokens in a prompt and its reply together.
+func (m *Model) Context() int { return m.runner.Context }
+
+// Close ends the requests in progress with ErrClosed, spills the cache if it is to, and frees the model's
+// memory, threads and files. It may be called again.
+func (m *Model) Close() error { return m.close() }
+
+func (m *Model) shutDown() (err error) {
+	const longestSpill = 20 * time.Second
+	if m.scheduler != nil {
+		ctx, cancel := context.WithTimeout(context.Background(), longestSpill)
+		defer cancel()
+		m.scheduler.Close(ctx)
+	}
 	if m.runner != nil {
-		err, m.runner = m.runner.Close(), nil
+		err = m.runner.Close()
 	}
 	return cmp.Or(err, m.source.Close())
 }

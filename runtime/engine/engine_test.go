@@ -10,6 +10,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/sinter/sinter/internal/testkit"
+	"github.com/sinter/sinter/runtime/sched"
 )
 
 func TestTheSeedDecidesTheText(t *testing.T) {
@@ -50,7 +51,15 @@ func TestWhyAReplyStops(t *testing.T) {
 	if reply := generate(t, m, Request{Prompt: "123"}); reply.Stop != StopContext || reply.Tokens != 7 {
 		t.Errorf("at the end of the context: %+v", reply)
 	}
-	third := m.sequence.Tokens()[3+2]
+	job, err := m.scheduler.Submit(t.Context(), sched.Request{Prompt: m.tokenizer.WithBOS(m.tokenizer.Encode("123", true)), MaxTokens: 3})
+	testkit.Check(t, err)
+	var third int32
+	for result := (*sched.Result)(nil); result == nil; {
+		var tokens []sched.Token
+		if tokens, result = job.Next(); tokens != nil {
+			third = tokens[len(tokens)-1].ID
+		}
+	}
 	m = open(t, tinyWith(t, map[string]any{"tokenizer.ggml.eos_token_id": int64(third)}), Options{})
 	if reply := generate(t, m, Request{Prompt: "123"}); reply.Stop != StopEnd || reply.Tokens > 2 {
 		t.Errorf("at an end token: %+v", reply)
@@ -106,7 +115,7 @@ func TestThePublishersSamplingIsTheDefault(t *testing.T) {
 }
 
 func TestConcurrentRequestsDoNotMix(t *testing.T) {
-	m := open(t, tiny, Options{})
+	m := open(t, tiny, Options{Parallel: 3})
 	want := make([]string, 8)
 	for i := range want {
 		want[i] = generate(t, m, ask(user(fmt.Sprint(i)))).Text
@@ -120,25 +129,6 @@ func TestConcurrentRequestsDoNotMix(t *testing.T) {
 		})
 	}
 	callers.Wait()
-}
-
-func TestOthersWaitForARequest(t *testing.T) {
-	m, req := open(t, tiny, Options{}), ask(user("hi"))
-	want := generate(t, m, req).Text
-	cancelled, cancel := context.WithCancel(t.Context())
-	cancel()
-	closed := make(chan error, 1)
-	interfere := sync.OnceFunc(func() {
-		if _, err := m.Generate(cancelled, ask(user("me too"))); !errors.Is(err, context.Canceled) {
-			t.Errorf("a caller that gave up waiting got %v", err)
-		}
-		go func() { closed <- m.Close() }()
-	})
-	req.Stream = func(string) error { interfere(); return nil }
-	if got := generate(t, m, req).Text; got != want {
-		t.Errorf("got %q, want %q", got, want)
-	}
-	testkit.Check(t, <-closed)
 }
 
 func TestUseAfterClose(t *testing.T) {

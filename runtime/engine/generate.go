@@ -1,14 +1,15 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"math"
 	"strings"
 	"time"
 
 	"github.com/sinter/sinter/runtime/sample"
+	"github.com/sinter/sinter/runtime/sched"
 )
 
 // Message is one turn of a conversation.
@@ -38,7 +39,6 @@ type Request struct {
 	Sampling  Sampling
 
 	// Stream gets the reply as it is made, in whole characters. Its error ends the request.
-	// It must not call Generate or Close, which would wait for it.
 	Stream func(text string) error
 }
 
@@ -78,82 +78,43 @@ func (m *Model) Generate(ctx context.Context, req Request) (Reply, error) {
 	if err != nil {
 		return Reply{}, err
 	}
-	select {
-	case m.busy <- struct{}{}:
-		defer func() { <-m.busy }()
-	case <-ctx.Done():
-		return Reply{}, ctx.Err()
-	}
-	if m.runner == nil {
-		return Reply{}, ErrClosed
-	}
 	if len(p.tokens) >= m.runner.Context {
 		return Reply{}, fmt.Errorf("the prompt has %d tokens, which leaves no room in the context of %d; shorten it or raise --ctx", len(p.tokens), m.runner.Context)
 	}
-
-	start, reply := time.Now(), Reply{PromptTokens: len(p.tokens)}
-	logits, err := m.fill(ctx, p, &reply)
-	if reply.PromptTime = time.Since(start); err == nil {
-		err = m.decode(ctx, req, logits, &reply)
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	job, err := m.scheduler.Submit(ctx, sched.Request{
+		Prompt: p.tokens, Checkpoints: p.checkpoints, MaxTokens: req.MaxTokens, Sampling: sample.Params(req.Sampling), IsEnd: m.tokenizer.IsEnd,
+	})
+	if err != nil {
+		return Reply{}, err
 	}
-	reply.ReplyTime = time.Since(start) - reply.PromptTime
-	return reply, err
-}
 
-// fill brings the sequence to the end of the prompt, and saves it at each checkpoint on the way.
-func (m *Model) fill(ctx context.Context, p prompt, reply *Reply) ([]float32, error) {
-	s := m.sequence
-	if err := s.Rewind(p.tokens[:len(p.tokens)-1]); err != nil { // the last token must run, to give logits
-		return nil, err
+	var text strings.Builder
+	reply, decoder := Reply{PromptTokens: len(p.tokens)}, m.tokenizer.NewDecoder()
+	emit := func(piece string) {
+		if text.WriteString(piece); piece != "" && req.Stream != nil {
+			err = req.Stream(piece)
+		}
 	}
-	reply.CachedTokens = len(s.Tokens())
-	for _, length := range p.checkpoints {
-		if length < len(s.Tokens()) {
+	for {
+		tokens, result := job.Next()
+		for i := 0; i < len(tokens) && err == nil; i++ {
+			reply.Tokens++
+			emit(decoder.Next(tokens[i].ID))
+			err = cmp.Or(err, ctx.Err())
+		}
+		if err != nil {
+			cancel()
+		}
+		if result == nil {
 			continue
 		}
-		if _, err := m.runner.Feed(ctx, s, p.tokens[len(s.Tokens()):length], nil); err != nil {
-			return nil, err
+		if err = cmp.Or(err, result.Err); err == nil {
+			reply.Stop = Stop(result.Reason)
+			emit(decoder.Flush())
 		}
-		if err := s.Save(); err != nil {
-			return nil, err
-		}
-	}
-	return m.runner.Feed(ctx, s, p.tokens[len(s.Tokens()):], nil)
-}
-
-func (m *Model) decode(ctx context.Context, req Request, logits []float32, reply *Reply) (err error) {
-	var text strings.Builder
-	defer func() { reply.Text = text.String() }()
-	emit := func(piece string) error {
-		if text.WriteString(piece); piece == "" || req.Stream == nil {
-			return nil
-		}
-		return req.Stream(piece)
-	}
-	decoder, next := m.tokenizer.NewDecoder(), make([]int32, 1)
-	for {
-		next[0] = m.sampler.Draw(logits, sample.Params(req.Sampling), m.sequence.Tokens())
-		if drawn := float64(logits[next[0]]); math.IsNaN(drawn) || math.IsInf(drawn, 0) {
-			return fmt.Errorf("%s gives logits that are not finite; its weights or settings are damaged, so download or convert it again", m.source.Name)
-		}
-		if m.tokenizer.IsEnd(next[0]) {
-			reply.Stop = StopEnd
-			return emit(decoder.Flush())
-		}
-		reply.Tokens++
-		if err := emit(decoder.Next(next[0])); err != nil {
-			return err
-		}
-		if reply.Tokens == req.MaxTokens {
-			reply.Stop = StopLength
-		} else if reply.PromptTokens+reply.Tokens == m.runner.Context {
-			reply.Stop = StopContext
-		}
-		if reply.Stop != "" {
-			return emit(decoder.Flush())
-		}
-		if logits, err = m.runner.Feed(ctx, m.sequence, next, nil); err != nil {
-			return err
-		}
+		reply.Text, reply.CachedTokens, reply.PromptTime, reply.ReplyTime = text.String(), result.Cached, result.PromptTime, result.ReplyTime
+		return reply, err
 	}
 }

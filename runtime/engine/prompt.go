@@ -7,11 +7,9 @@ import (
 	"time"
 
 	"github.com/sinter/sinter/frontends/chat"
+	"github.com/sinter/sinter/runtime/sched"
 	"github.com/sinter/sinter/runtime/state"
 )
-
-// minCheckpoint is the fewest tokens worth saving: a checkpoint splits a step, and so reads the weights again.
-const minCheckpoint = 32
 
 // prompt is a request in tokens.
 type prompt struct {
@@ -66,7 +64,7 @@ func (m *Model) forks(messages []Message, tokens []int32) []int {
 		closed, _ := m.render(messages, false)
 		lengths = []int{state.CommonPrefix(edited, tokens), state.CommonPrefix(closed, tokens)}
 	}
-	return slices.DeleteFunc(lengths, func(n int) bool { return n < minCheckpoint })
+	return slices.DeleteFunc(lengths, func(n int) bool { return n < sched.MinCheckpoint })
 }
 
 func (m *Model) render(messages []Message, openReply bool) ([]int32, error) {

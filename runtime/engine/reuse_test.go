@@ -9,28 +9,15 @@ import (
 	"github.com/sinter/sinter/internal/testkit"
 )
 
-// cancelledAfter is a context that ends once it has been asked so many times, which a prompt does at each step.
-type cancelledAfter struct {
-	context.Context
-	steps int
-}
-
-func (c *cancelledAfter) Err() error {
-	if c.steps--; c.steps < 0 {
-		return context.Canceled
-	}
-	return nil
-}
-
 func TestReusedStateGivesAFreshModelsReply(t *testing.T) {
 	for _, shape := range testkit.TinyShapes(t) {
 		t.Run(shape, func(t *testing.T) {
 			path := testkit.Synth(t, testkit.Library(t, ""), shape, "Q8_0")
-			warm := open(t, path, Options{})
+			warm := open(t, path, Options{Draft: "off", Cache: 1 << 30})
 			// check compares the last logits too, as a small error in the state may change no token.
 			check := func(what string, req Request, cached int) Reply {
 				t.Helper()
-				fresh := open(t, path, Options{})
+				fresh := open(t, path, Options{Draft: "off"})
 				got, want := generate(t, warm, req), generate(t, fresh, req)
 				if got.Text != want.Text || got.Stop != want.Stop || got.CachedTokens < cached || want.CachedTokens != 0 {
 					t.Fatalf("%s: got %+v, want %+v with at least %d cached", what, got, want, cached)
@@ -48,12 +35,6 @@ func TestReusedStateGivesAFreshModelsReply(t *testing.T) {
 			second := check("a second turn", turn("two"), first.PromptTokens-opening)
 			check("a repeat", turn("two"), second.PromptTokens-opening)
 			check("an edited last message", turn("three"), first.PromptTokens)
-
-			long := turn(strings.Repeat("4", 300))
-			if _, err := warm.Generate(&cancelledAfter{t.Context(), 1}, long); !errors.Is(err, context.Canceled) {
-				t.Fatalf("a prompt that was cancelled gave %v", err)
-			}
-			check("after a cancelled prompt", turn("four"), first.PromptTokens)
 
 			ctx, cancel := context.WithCancel(t.Context())
 			defer cancel()

@@ -1,8 +1,10 @@
 package state
 
 import (
+	"encoding/binary"
 	"errors"
 	"fmt"
+	"hash/crc64"
 	"math/rand/v2"
 	"slices"
 	"testing"
@@ -12,159 +14,150 @@ import (
 
 const testPageTokens = 4
 
-// recorder is a device whose state is the tokens themselves, so any mix-up of memory shows.
+// recorder is a device that keeps, for each position, a hash of the tenant and of all tokens so far.
+// So any mix-up of memory shows.
 type recorder struct {
-	device.Executable
-	slots    map[int][]int32
-	pages    map[int][testPageTokens]int32
-	failCopy bool
+	device.Memory
+	slotBytes int
+	slots     map[int]uint64
+	pages     map[int][testPageTokens]uint64
+	failing   bool
 }
 
 var errCopy = errors.New("out of memory")
 
-func newRecorder() *recorder {
-	return &recorder{slots: map[int][]int32{}, pages: map[int][testPageTokens]int32{}}
+func hashOf(tenant string, tokens []int32) uint64 {
+	text, _ := binary.Append([]byte(tenant), binary.LittleEndian, tokens)
+	return crc64.Checksum(text, crc64.MakeTable(crc64.ISO))
 }
 
-func (r *recorder) CopySlot(to, from, length int) error {
-	if r.failCopy {
-		r.slots[to] = []int32{-1}
+func (r *recorder) Size(k device.Kind) int {
+	return map[device.Kind]int{device.Page: 1, device.Slot: r.slotBytes}[k]
+}
+
+func (r *recorder) Copy(k device.Kind, to, from, _ int) error {
+	if r.failing {
 		return errCopy
 	}
-	r.slots[to] = slices.Clone(r.slots[from][:length])
+	if k == device.Page {
+		r.pages[to] = r.pages[from]
+	} else {
+		r.slots[to] = r.slots[from]
+	}
 	return nil
 }
 
-func (r *recorder) feed(s *Sequence, tokens ...int32) {
+type user struct {
+	*Sequence
+	tenant string
+}
+
+// feed computes tokens, and some drafts after them that it takes back.
+func (r *recorder) feed(u user, tokens, drafts []int32) {
 	var b device.Batch
-	s.Extend(&b, tokens)
+	all := slices.Concat(u.Tokens(), tokens, drafts)
+	u.Add(&b, 0, all[len(u.Tokens()):], len(drafts))
 	at := b.Sequences[0]
-	if at.Pos == 0 {
-		r.slots[at.Slot] = nil
+	for pos := at.Pos; pos < at.Pos+at.Count; pos++ {
+		page := r.pages[at.Pages[pos/testPageTokens]]
+		page[pos%testPageTokens] = hashOf(u.tenant, all[:pos+1])
+		r.pages[at.Pages[pos/testPageTokens]] = page
 	}
-	r.slots[at.Slot] = append(r.slots[at.Slot], b.Tokens[:at.Count]...)
-	for i, id := range b.Tokens {
-		number := at.Pages[(at.Pos+i)/testPageTokens]
-		page := r.pages[number]
-		page[(at.Pos+i)%testPageTokens] = id
-		r.pages[number] = page
-	}
+	r.slots[at.Slot] = hashOf(u.tenant, all[:len(all)-len(drafts)])
+	u.Commit(tokens)
 }
 
-// log reads a sequence's tokens back from its pages.
-func (r *recorder) log(s *Sequence) (tokens []int32) {
-	for _, number := range s.pages {
-		page := r.pages[number]
-		tokens = append(tokens, page[:]...)
-	}
-	return tokens[:len(s.Tokens())]
-}
-
-// plain is what a sequence should do, with no pages or slots.
-type plain struct {
-	tokens []int32
-	saved  []int // lengths
-}
-
-func (p *plain) save() {
-	if len(p.tokens) > 0 && !slices.Contains(p.saved, len(p.tokens)) {
-		p.saved = append(p.saved, len(p.tokens))
-		p.saved = p.saved[max(0, len(p.saved)-Checkpoints):]
-	}
-}
-
-func (p *plain) rewind(prefix []int32, anywhere bool) {
-	n := len(p.tokens)
-	for n > 0 {
-		reachable := anywhere || n == len(p.tokens) || slices.Contains(p.saved, n)
-		if reachable && n <= len(prefix) && slices.Equal(prefix[:n], p.tokens[:n]) {
-			break
+func (r *recorder) check(t *testing.T, u user) {
+	t.Helper()
+	tokens := u.Tokens()
+	for pos := range tokens {
+		if r.pages[u.pages[pos/testPageTokens]][pos%testPageTokens] != hashOf(u.tenant, tokens[:pos+1]) {
+			t.Fatalf("position %d of %v is another's", pos, tokens)
 		}
-		n--
 	}
-	p.tokens, p.saved = p.tokens[:n], slices.DeleteFunc(p.saved, func(length int) bool { return length > n })
-}
-
-func TestSequencesAgreeWithAPlainModel(t *testing.T) {
-	for seed := range uint64(200) {
-		t.Run(fmt.Sprint(seed), func(t *testing.T) { walk(t, rand.New(rand.NewPCG(seed, 0)), seed%2 == 0) })
+	if r.slotBytes > 0 && len(tokens) > 0 && r.slots[u.Slot()] != hashOf(u.tenant, tokens) {
+		t.Fatalf("the slot of %v is another's", tokens)
 	}
 }
 
-// walk makes random calls on sequences that share a pool, and checks all of them after each.
-func walk(t *testing.T, random *rand.Rand, slotsMatter bool) {
-	d := newRecorder()
-	pool := NewPool(d, testPageTokens, slotsMatter)
-	sequences := []*Sequence{pool.NewSequence(), pool.NewSequence(), pool.NewSequence()}
-	models := make([]plain, len(sequences))
-	draw := func(n int) (tokens []int32) {
-		for range n {
-			tokens = append(tokens, random.Int32N(3))
-		}
-		return tokens
-	}
-	peakPages := 0
-	for step := range 300 {
-		var err error
-		i := random.IntN(len(sequences))
-		switch s, p, action := sequences[i], &models[i], random.IntN(20); {
-		case action < 9:
-			tokens := draw(1 + random.IntN(9))
-			d.feed(s, tokens...)
-			p.tokens = append(p.tokens, tokens...)
-		case action < 14:
-			err = s.Save()
-			p.save()
-		case action < 19:
-			prefix := slices.Concat(p.tokens[:max(0, len(p.tokens)-random.IntN(12))], draw(random.IntN(4)))
-			err = s.Rewind(prefix)
-			p.rewind(prefix, !slotsMatter)
-		default:
-			s.Reset()
-			*p = plain{}
-		}
-		if err != nil {
-			t.Fatal(err)
-		}
-
-		pages := 0
-		for i, s := range sequences {
-			want := models[i].tokens
-			if !slices.Equal(s.Tokens(), want) || !slices.Equal(d.log(s), want) {
-				t.Fatalf("step %d: sequence %d has %v and its pages %v, want %v", step, i, s.Tokens(), d.log(s), want)
+func TestSequencesKeepTheirOwnStateAndGiveItAllBack(t *testing.T) {
+	hits := 0
+	for seed := range uint64(300) {
+		t.Run(fmt.Sprint(seed), func(t *testing.T) {
+			random := rand.New(rand.NewPCG(seed, 0))
+			some := func(most int) (tokens []int32) { // of so few kinds that they often agree
+				for range random.IntN(most + 1) {
+					tokens = append(tokens, int32(random.IntN(5)/4))
+				}
+				return tokens
 			}
-			if slotsMatter && len(want) > 0 && !slices.Equal(d.slots[s.slot], want) {
-				t.Fatalf("step %d: the slot of sequence %d has %v, want %v", step, i, d.slots[s.slot], want)
+			r := &recorder{slotBytes: random.IntN(2), slots: map[int]uint64{}, pages: map[int][testPageTokens]uint64{}}
+			limits := Limits{Pages: 4 + random.IntN(20), Cached: random.IntN(20), Checkpoints: random.IntN(6)}
+			p := NewPool(r, testPageTokens, limits)
+			var users []user
+			for range 300 {
+				r.failing = random.IntN(20) == 0
+				switch i, action := random.IntN(len(users)+1), random.IntN(6); {
+				case i == len(users) && action == 0:
+					users = append(users, user{p.NewSequence(), "private"})
+				case i == len(users):
+					tenant, tokens := []string{"", "a"}[action%2], some(14)
+					_, reach := p.Reach(tenant, tokens)
+					s, err := p.Resume(tenant, tokens, len(tokens)+1)
+					if s != nil && !slices.Equal(s.Tokens(), tokens[:reach]) || err != nil && !r.failing {
+						t.Fatalf("%v reaches %d, and resuming gave %+v and %v", tokens, reach, s, err)
+					} else if s != nil {
+						users, hits = append(users, user{s, tenant}), hits+reach
+					}
+				case action == 0:
+					users[i].Release()
+					users = slices.Delete(users, i, i+1)
+				case action == 1:
+					if err := users[i].Save(); err != nil && !r.failing {
+						t.Fatal(err)
+					}
+				default:
+					if tokens, drafts := append(some(6), 0), some(3); users[i].Reserve(len(users[i].Tokens()) + len(tokens) + len(drafts)) {
+						r.feed(users[i], tokens, drafts)
+					}
+				}
+				for _, u := range users {
+					r.check(t, u)
+				}
+				if u := p.Usage(); u.Pages > limits.Pages || p.pages.next > limits.Pages+1 || u.Checkpoints > limits.Checkpoints || u.Sequences != len(users) {
+					t.Fatalf("%d sequences under %+v use %+v", len(users), limits, u)
+				}
 			}
-			pages += (len(want) + testPageTokens - 1) / testPageTokens
-		}
-		peakPages = max(peakPages, pages)
+			for _, u := range users {
+				u.Release()
+			}
+			p.Cached = 0
+			if p.NewSequence().Release(); p.Usage() != (Usage{}) || len(p.roots) > 0 {
+				t.Errorf("it ends with %+v, and %d tenants", p.Usage(), len(p.roots))
+			}
+		})
 	}
-	if len(d.pages) != peakPages || len(d.slots) > len(sequences)*(1+Checkpoints) {
-		t.Errorf("%d pages and %d slots got memory, for a peak of %d pages in %d sequences", len(d.pages), len(d.slots), peakPages, len(sequences))
+	if hits < 1000 {
+		t.Errorf("only %d tokens came from the cache", hits)
 	}
 }
 
-func TestAFailedCopyIsNeverUsed(t *testing.T) {
-	d := newRecorder()
-	s := NewPool(d, testPageTokens, true).NewSequence()
-	expect := func(err, wantErr error, want ...int32) {
-		t.Helper()
-		if !errors.Is(err, wantErr) || !slices.Equal(s.Tokens(), want) {
-			t.Fatalf("got %v and the error %v, want %v and %v", s.Tokens(), err, want, wantErr)
-		}
+func TestEqualTokensShareTheirPages(t *testing.T) {
+	r := &recorder{slots: map[int]uint64{}, pages: map[int][testPageTokens]uint64{}}
+	p, tokens := NewPool(r, testPageTokens, Limits{Cached: 99}), []int32{1, 2, 3, 4, 5, 6, 7, 8, 9}
+	var users []user
+	for range 3 { // all start before any has computed a token
+		s, _ := p.Resume("", tokens, 10)
+		users = append(users, user{s, ""})
 	}
-	d.feed(s, 1, 2)
-	expect(s.Save(), nil, 1, 2)
-
-	d.feed(s, 3)
-	d.failCopy = true
-	expect(s.Save(), errCopy, 1, 2, 3)
-	d.failCopy = false
-	d.feed(s, 4)
-	expect(s.Rewind([]int32{1, 2, 3}), nil, 1, 2)
-
-	d.feed(s, 5)
-	d.failCopy = true
-	expect(s.Rewind([]int32{1, 2}), errCopy)
+	for _, u := range users {
+		r.feed(u, tokens, nil)
+	}
+	running := p.Usage()
+	for _, u := range users {
+		u.Release()
+	}
+	if running.Pages != 2+3 || p.Usage() != (Usage{Cached: 3}) {
+		t.Errorf("they use %+v, and leave %+v", running, p.Usage())
+	}
 }

@@ -1,0 +1,84 @@
+package runner
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"github.com/sinter/sinter/codegen"
+	"github.com/sinter/sinter/frontends/dsl"
+	"github.com/sinter/sinter/internal/model"
+	"github.com/sinter/sinter/runtime/device"
+)
+
+// part is one program of a runner.
+type part struct {
+	source   *model.Model
+	lowered  *dsl.Model
+	compiled *codegen.Compiled
+}
+
+// Deployment is a hash of all that the bits and the layout of a sequence's state depend on: this build of sinter,
+// the programs, and their weights. Reading every weight would take as long as loading them, so those count by their
+// files' sizes and times, and by the first row of each tensor.
+func (r *Runner) Deployment() (string, error) {
+	sum := sha256.New()
+	self, err := os.Executable()
+	if err == nil {
+		err = hashFile(sum, self)
+	}
+	if err != nil {
+		return "", fmt.Errorf("cannot tell which build of sinter this is: %w", err)
+	}
+	_, _ = fmt.Fprintln(sum, r.Kernels == "reference", r.State.Size(device.Page), r.State.Size(device.Slot)) // a hash takes every write
+	for _, p := range r.parts {
+		if err := p.hash(sum); err != nil {
+			return "", err
+		}
+	}
+	return fmt.Sprintf("%x", sum.Sum(nil)), nil
+}
+
+func hashFile(sum io.Writer, path string) error {
+	f, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = f.Close() }() // it was only read
+	_, err = io.Copy(sum, f)
+	return err
+}
+
+func (p part) hash(sum io.Writer) error {
+	_, _ = fmt.Fprintln(sum, p.lowered.Program, p.compiled.Bodies)
+	paths := []string{p.source.Path}
+	if p.source.Kind == model.Safetensors {
+		names, _ := fs.Glob(os.DirFS(p.source.Path), "*.safetensors") // the pattern is valid
+		for paths = nil; len(names) > 0; names = names[1:] {
+			paths = append(paths, filepath.Join(p.source.Path, names[0]))
+		}
+	}
+	for _, path := range paths {
+		info, err := os.Stat(path)
+		if err != nil {
+			return err
+		}
+		_, _ = fmt.Fprintln(sum, info.Size(), info.ModTime().UnixNano())
+	}
+	for _, w := range p.lowered.Weights {
+		t := w.Matrices()[0]
+		file, err := t.Open()
+		if err != nil {
+			return err
+		}
+		row := make([]byte, t.Format.Size(t.Cols))
+		if _, err := file.ReadAt(row, 0); err != nil {
+			return err
+		}
+		_, _ = sum.Write(row)
+	}
+	return nil
+}

@@ -1,0 +1,64 @@
+package runner
+
+import (
+	"fmt"
+
+	"github.com/sinter/sinter/internal/model"
+	"github.com/sinter/sinter/ir"
+	"github.com/sinter/sinter/runtime/cpu"
+	"github.com/sinter/sinter/runtime/state"
+)
+
+const (
+	overheadBytes = 64 << 20 // the program itself, a tokenizer and buffers
+
+	// A chat has a checkpoint on each side of its last message, and one after its reply.
+	fewestCheckpoints = 3
+	// The cache searches these lists, so they stay short even where an entry takes few bytes.
+	mostCheckpoints, mostCached = 256, 8192
+)
+
+// DefaultCache is the bytes that a server's prefix cache keeps.
+func DefaultCache() int64 { return min(8<<30, machineMemory()/4) }
+
+// fit divides memory. It honours a context length that the user named or refuses it; only the default is lowered
+// to fit. One whole context always has its pages, and sequences that want more between them take turns.
+func fit(c Config, trained, most int, f cpu.Footprint) (length int, limits state.Limits, err error) {
+	length = c.longest(trained)
+	if most > 0 && c.Context > most {
+		return 0, limits, model.Usagef("it has only %d positions; use --ctx %d or less", most, most)
+	} else if most > 0 {
+		length = min(length, most)
+	}
+	if c.Context > trained && trained > 0 {
+		c.Log(fmt.Sprintf("--ctx %d is more than the %d tokens that the model was trained for", c.Context, trained))
+	}
+
+	sequences, budget := max(c.Sequences, 1), int(c.Memory)
+	asked := min(sequences*(1+c.Drafts), c.stepTokens())
+	if c.AllLogits {
+		asked = c.stepTokens()
+	}
+	if budget == 0 {
+		budget = int(machineMemory() / 5 * 4)
+	}
+	page := max(f.Page, 1)
+	fixed := overheadBytes + f.Weights + f.Step + asked*f.Asked + sequences*f.Slot + page
+	limits.Checkpoints = min(max(min(int(c.Cache)/2, (budget-fixed)/4)/max(f.Slot, 1), fewestCheckpoints), mostCheckpoints)
+	limits.Cached = min(max(int(c.Cache)-limits.Checkpoints*f.Slot, 0)/page, mostCached)
+	fixed += limits.Checkpoints * f.Slot
+	limits.Pages = min((budget-fixed)/page, ir.MaxElements)
+
+	switch fits := limits.Pages * ir.Segment; {
+	case c.Memory == 0: // the machine's is only a guide: pages are mapped as they fill
+		limits.Pages = max(limits.Pages, (length+ir.Segment-1)/ir.Segment)
+	case limits.Pages < 1:
+		return 0, limits, fmt.Errorf("it needs at least %d MiB; raise --memory or use a smaller model", (fixed+page)>>20+1)
+	case fits < length && c.Context > 0:
+		return 0, limits, fmt.Errorf("only %d tokens fit in --memory; raise it or use --ctx %d", fits, fits)
+	case fits < length:
+		c.Log(fmt.Sprintf("the context is lowered from %d to %d tokens to fit in --memory", length, fits))
+		length = fits
+	}
+	return length, limits, nil
+}

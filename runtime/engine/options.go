@@ -1,0 +1,77 @@
+package engine
+
+import (
+	"cmp"
+
+	"github.com/sinter/sinter/internal/model"
+	"github.com/sinter/sinter/internal/runner"
+	"github.com/sinter/sinter/runtime/device"
+)
+
+// MaxParallel bounds Options.Parallel.
+const MaxParallel = 256
+
+// Options says how to run a model. The zero value picks defaults, which suit one conversation at a time.
+type Options struct {
+	Backend  string   // "auto", "cpu", "exact" or "reference"
+	ISA      string   // caps the CPU's kernels: "avx512", "avx2", "neon" or "go"
+	Threads  int      // by default, the cores that the process may use
+	Context  int      // tokens in a prompt and its reply together; by default, the model's own limit
+	Memory   int64    // the most bytes to use; 0 for no limit
+	Disable  []string // passes to skip, or "all"
+	ArchFile string   // a definition of the caller's own
+
+	Parallel    int     // requests that run at once; by default 1
+	Queue       int     // requests that may wait; by default 256
+	TenantQueue int     // those of them that one tenant may have; by default all
+	DecodeShare float64 // time for running replies after each chunk of a prompt, as a share of its own; by default 0.25, and none if negative
+
+	Cache    int64  // bytes of state to keep for later requests. The last request's is kept in any case.
+	NoCache  bool   // not even that
+	Spill    int64  // bytes of it to keep on disk, across restarts
+	SpillDir string // needed with Spill
+
+	// Draft is "auto", "off", "ngram", "mtp", or a model. "auto" drafts only while that pays, and the others always.
+	Draft       string
+	DraftTokens int // the most in a round; by default 8
+
+	// Log gets notices, such as a default that was lowered. Any goroutine may call it.
+	Log func(message string)
+	// Progress follows a download. It is called for several files at once.
+	Progress func(file string, done, total int64)
+}
+
+func (o Options) withDefaults() Options {
+	o.Parallel, o.Queue, o.DecodeShare = cmp.Or(o.Parallel, 1), cmp.Or(o.Queue, 256), cmp.Or(o.DecodeShare, 0.25)
+	o.TenantQueue, o.Draft, o.DraftTokens = cmp.Or(o.TenantQueue, o.Queue), cmp.Or(o.Draft, "auto"), cmp.Or(o.DraftTokens, 8)
+	if o.Draft == "off" {
+		o.DraftTokens = 0
+	}
+	if o.Log == nil {
+		o.Log = func(string) {}
+	}
+	return o
+}
+
+func (o Options) check() error {
+	switch {
+	case o.Parallel < 1 || o.Parallel > MaxParallel:
+		return model.Usagef("--parallel must be from 1 to %d", MaxParallel)
+	case o.DraftTokens < 0 || o.DraftTokens >= device.MaxDrafts:
+		return model.Usagef("--draft-tokens must be from 1 to %d", device.MaxDrafts-1)
+	case !(o.DecodeShare <= 100):
+		return model.Usagef("--decode-share must be from 0 to 100")
+	case min(o.Queue, o.TenantQueue) < 0 || min(o.Cache, o.Spill) < 0:
+		return model.Usagef("the sizes of the queue, the cache and the spill cannot be negative")
+	case o.Spill > 0 && (o.NoCache || o.SpillDir == ""):
+		return model.Usagef("spilling needs the prefix cache, and a folder")
+	}
+	return nil
+}
+
+func (o Options) runner() runner.Config {
+	return runner.Config{
+		Backend: o.Backend, ISA: o.ISA, Threads: o.Threads, Context: o.Context, Memory: o.Memory, Disable: o.Disable, Log: o.Log,
+		StepTokens: runner.DefaultStepTokens + o.Parallel/32*32, Sequences: o.Parallel, Drafts: o.DraftTokens, Cache: o.Cache,
+	}
+}

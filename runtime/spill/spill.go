@@ -1,0 +1,228 @@
+// Package spill keeps on disk what the prefix cache lets go of, across restarts.
+//
+// Each page is a file, named by a hash of all the tokens up to its end, so conversations store what they share once.
+// The hash starts from the deployment and the tenant: what another model or build wrote is never found, and ages out.
+// A file is visible only once it is whole and synced, and one that fails its checksum is deleted and is a miss.
+package spill
+
+import (
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/sinter/sinter/internal/atomicfile"
+)
+
+const (
+	busyBytes = 128 << 20 // waiting to be written, from which the cache should hold back
+	mostBytes = 1 << 30   // from which more is dropped
+)
+
+// Config says where a Store is, and what it holds.
+type Config struct {
+	Dir        string
+	Limit      int64  // bytes, of all deployments together
+	Deployment string // all that the bits and layout of a state depend on
+	PageTokens int
+	PageBytes  int
+	SlotBytes  int
+	Log        func(message string)
+}
+
+// Store is a state.Spill. It is safe for concurrent use.
+type Store struct {
+	Config
+
+	mu       sync.Mutex
+	changed  *sync.Cond
+	files    map[string]*file // by name
+	children map[key][]*file
+	bytes    int64
+	queue    []pending
+	queued   int   // bytes
+	offered  int64 // bytes that were ever queued
+	failing  bool
+	closed   bool
+	writer   sync.WaitGroup
+}
+
+type file struct {
+	entry // zero for a file that this version cannot read
+	key   key
+	name  string
+	bytes int64
+	used  time.Time
+}
+
+type pending struct {
+	entry
+	key   key
+	state []byte
+}
+
+// Open reads the folder's headers, and starts the writer. The caller ends it with Finish.
+func Open(c Config) (*Store, error) {
+	s := &Store{Config: c, files: map[string]*file{}, children: map[key][]*file{}}
+	s.changed = sync.NewCond(&s.mu)
+	if err := os.MkdirAll(c.Dir, 0o700); err != nil {
+		return nil, err
+	}
+	atomicfile.Sweep(c.Dir)
+	list, err := os.ReadDir(c.Dir)
+	if err != nil {
+		return nil, err
+	}
+	for _, item := range list {
+		info, err := item.Info()
+		if err != nil || !info.Mode().IsRegular() || filepath.Ext(item.Name()) != suffix || len(item.Name()) != len(key{}.name()) {
+			continue
+		}
+		f := &file{name: item.Name(), bytes: info.Size(), used: info.ModTime()}
+		if e, err := readEntry(s.path(f)); err == nil && e.key().name() == f.name {
+			f.entry, f.key = e, e.key()
+		}
+		s.add(f)
+	}
+	s.makeRoom(0)
+	s.writer.Go(s.writeAll)
+	return s, nil
+}
+
+func (s *Store) path(f *file) string { return filepath.Join(s.Dir, f.name) }
+
+func (s *Store) add(f *file) {
+	s.files[f.name], s.bytes = f, s.bytes+f.bytes
+	if f.tokens != nil {
+		s.children[f.parent] = append(s.children[f.parent], f)
+	}
+}
+
+func (s *Store) remove(f *file) {
+	if s.files[f.name] != f {
+		return
+	}
+	_ = os.Remove(s.path(f)) // one that stays is found again at the next start
+	delete(s.files, f.name)
+	s.bytes -= f.bytes
+	if s.children[f.parent] = slices.DeleteFunc(s.children[f.parent], func(other *file) bool { return other == f }); len(s.children[f.parent]) == 0 {
+		delete(s.children, f.parent)
+	}
+}
+
+// makeRoom removes the files that were used longest ago, but none before those that follow it.
+func (s *Store) makeRoom(bytes int64) {
+	for s.bytes > 0 && s.bytes+bytes > s.Limit {
+		var oldest *file
+		for _, f := range s.files {
+			if s.children[f.key] == nil && (oldest == nil || f.used.Before(oldest.used)) {
+				oldest = f
+			}
+		}
+		s.remove(oldest)
+	}
+}
+
+// chain lists the keys of a tenant's start, and of each whole page of tokens.
+func (s *Store) chain(tenant string, tokens []int32) []key {
+	keys := []key{sha256.Sum256(fmt.Appendf(nil, "%q %q", s.Deployment, tenant))}
+	for ; len(tokens) >= s.PageTokens; tokens = tokens[s.PageTokens:] {
+		keys = append(keys, entry{parent: keys[len(keys)-1], tokens: tokens[:s.PageTokens]}.key())
+	}
+	return keys
+}
+
+func (s *Store) stateBytes(e entry) int {
+	if e.checkpoint {
+		return s.PageBytes + s.SlotBytes
+	}
+	return s.PageBytes
+}
+
+// Put implements state.Spill. It returns before anything is written.
+func (s *Store) Put(tenant string, tokens []int32, checkpoint bool, export func(to []byte) error) {
+	start := (len(tokens) - 1) / s.PageTokens * s.PageTokens
+	p := pending{entry: entry{s.chain(tenant, tokens[:start])[start/s.PageTokens], slices.Clone(tokens[start:]), checkpoint}}
+	p.key = p.entry.key()
+	size := s.stateBytes(p.entry)
+
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if f := s.files[p.key.name()]; f != nil && f.tokens != nil {
+		f.used = time.Now()
+		return
+	}
+	if s.closed || s.queued >= mostBytes || int64(size) > s.Limit || slices.ContainsFunc(s.queue, func(q pending) bool { return q.key == p.key }) {
+		return
+	}
+	if p.state = make([]byte, size); export(p.state) == nil {
+		s.queue, s.queued, s.offered = append(s.queue, p), s.queued+size, s.offered+int64(size)
+		s.changed.Broadcast()
+	}
+}
+
+// Busy implements state.Spill.
+func (s *Store) Busy() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.queued >= busyBytes
+}
+
+func (s *Store) writeAll() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for !s.closed {
+		if len(s.queue) == 0 {
+			s.changed.Wait()
+			continue
+		}
+		p := s.queue[0]
+		f := &file{entry: p.entry, key: p.key, name: p.key.name(), bytes: int64(len(p.head()) + len(p.state) + sumBytes)}
+		if damaged := s.files[f.name]; damaged != nil {
+			s.remove(damaged)
+		}
+		s.makeRoom(f.bytes)
+		s.mu.Unlock()
+		err := atomicfile.WritePrivate(s.path(f), func(w io.Writer) error { return p.write(w, p.state) })
+		s.mu.Lock()
+		if f.used = time.Now(); err == nil {
+			s.add(f)
+		} else if !s.failing {
+			s.Log(fmt.Sprintf("nothing is spilled for as long as this fails: %v", err))
+		}
+		s.failing, s.queue, s.queued = err != nil, slices.Delete(s.queue, 0, 1), s.queued-len(p.state)
+		s.changed.Broadcast()
+	}
+}
+
+// Finish lets offer put what it has, for as long as that fits and ctx lasts, and waits for the writes. Then it stops the writer.
+func (s *Store) Finish(ctx context.Context, offer func(ready func() bool)) {
+	defer context.AfterFunc(ctx, func() {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.changed.Broadcast()
+	})()
+	until := func(done func() bool) (offered int64) {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		for !done() && ctx.Err() == nil {
+			s.changed.Wait()
+		}
+		return s.offered
+	}
+	before := until(func() bool { return true })
+	offer(func() bool {
+		return until(func() bool { return s.queued < busyBytes })-before < s.Limit && ctx.Err() == nil
+	})
+	until(func() bool { return len(s.queue) == 0 })
+	s.mu.Lock()
+	s.closed = true
+	s.changed.Broadcast()
+	s.mu.Unlock()
+	s.writer.Wait()
+}

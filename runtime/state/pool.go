@@ -1,0 +1,97 @@
+// Package state owns what sequences remember between steps, and so is also the prefix cache.
+//
+// Pages form a tree by the tokens that they hold, and a sequence is a path from its tenant's root. A page has
+// at most one writer, which only appends, so a fork copies at most the page that it ends in. Logs can be
+// resumed at any token. Cells and rings cannot, so a program that has them resumes only at a checkpoint:
+// a copy of its slot, hung on the tree. Only one goroutine may use a Pool and its sequences.
+package state
+
+import (
+	"cmp"
+
+	"github.com/sinter/sinter/runtime/device"
+)
+
+// Limits bounds a Pool's memory.
+type Limits struct {
+	Pages       int // in all, besides one that a fork needs for a moment; 0 for any number
+	Cached      int // pages that no sequence is using
+	Checkpoints int
+}
+
+// Pool hands out pages and slots.
+type Pool struct {
+	Limits
+	// Spill, if it is set, is offered what the cache lets go of.
+	Spill Spill
+
+	memory       device.Memory
+	pageTokens   int
+	pages, slots numbers
+
+	roots       map[string]*node
+	nodes       []*node // by page; nil for one that is free or only reserved
+	idle        int     // nodes that no sequence is using
+	checkpoints []*checkpoint
+	clock       int // tokens computed so far
+}
+
+// NewPool starts with everything free.
+func NewPool(memory device.Memory, pageTokens int, limits Limits) *Pool {
+	return &Pool{Limits: limits, memory: memory, pageTokens: pageTokens, roots: map[string]*node{}}
+}
+
+// NeedsCheckpoints reports whether sequences have state that cannot be cut at any token.
+func (p *Pool) NeedsCheckpoints() bool { return p.memory.Size(device.Slot) > 0 }
+
+// Usage counts what a Pool has handed out.
+type Usage struct {
+	Pages, Cached          int // that sequences are using, and that only the cache holds
+	Sequences, Checkpoints int // each of which has a slot
+}
+
+// Usage is quick.
+func (p *Pool) Usage() Usage {
+	return Usage{p.pages.used() - p.idle, p.idle, p.slots.used() - len(p.checkpoints), len(p.checkpoints)}
+}
+
+// PageTokens is the number of positions in a page.
+func (p *Pool) PageTokens() int { return p.pageTokens }
+
+func (p *Pool) pagesFor(tokens int) int { return (tokens + p.pageTokens - 1) / p.pageTokens }
+
+// hasRoom reports whether sequences may use so many more pages.
+func (p *Pool) hasRoom(pages int) bool {
+	return p.Usage().Pages+pages <= cmp.Or(p.Pages, 1<<62)
+}
+
+// takePage needs hasRoom.
+func (p *Pool) takePage() int {
+	for p.Pages > 0 && p.pages.used() > p.Pages {
+		p.evict(p.leastWorth())
+	}
+	page := p.pages.take()
+	if page == len(p.nodes) {
+		p.nodes = append(p.nodes, nil)
+	}
+	return page
+}
+
+// numbers reuses what was given back before it counts further, so memory follows the peak in use.
+type numbers struct {
+	free []int
+	next int
+}
+
+func (n *numbers) take() int {
+	if last := len(n.free) - 1; last >= 0 {
+		number := n.free[last]
+		n.free = n.free[:last]
+		return number
+	}
+	n.next++
+	return n.next - 1
+}
+
+func (n *numbers) give(number int) { n.free = append(n.free, number) }
+func (n *numbers) used() int       { return n.next - len(n.free) }
