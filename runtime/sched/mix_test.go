@@ -169,6 +169,9 @@ func TestNoMixOfRequestsChangesAReply(t *testing.T) {
 			var total sched.Stats
 			fromDisk := 0
 			for seed := range *seeds {
+				if testing.Short() && seed > 1 {
+					break
+				}
 				t.Run(fmt.Sprint(seed), func(t *testing.T) { fromDisk += runMix(t, m, seed, &total) })
 			}
 			if t.Logf("%d tokens cached, %d of them from disk; %d drafted, %d accepted; %d preemptions",

@@ -90,7 +90,7 @@ type watched struct {
 	stopped chan struct{}
 }
 
-func submit(ctx context.Context, t *testing.T, s *sched.Scheduler, r sched.Request) *watched {
+func submit(ctx context.Context, t testing.TB, s *sched.Scheduler, r sched.Request) *watched {
 	t.Helper()
 	job, err := s.Submit(ctx, r)
 	testkit.Check(t, err)
