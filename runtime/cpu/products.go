@@ -22,7 +22,6 @@ type routings struct {
 	unsorted routing
 	current  *routing
 	starts   []int // of each matrix's products, while sorting
-	earlier  int   // runs in earlier steps, which gives each run a number of its own
 	units    int   // tasks for each run
 }
 
@@ -94,7 +93,10 @@ func (e *Executable) planProducts(rows int) (tasks int) {
 			r.unsorted.products[i], r.unsorted.runs = int32(i), append(r.unsorted.runs, run{e.sliceOf(i/s.Picks, i%s.Picks), i, 1})
 		}
 	}
-	r.earlier, r.units = r.earlier+len(r.current.products), e.matmulUnits()
+	for _, w := range e.pool.workers {
+		w.staged = program.None
+	}
+	r.units = e.matmulUnits()
 	return len(r.current.runs) * r.units
 }
 
@@ -118,10 +120,10 @@ func (e *Executable) productsUnit(w *worker, task int) {
 	o.output, o.outputPanelStride, o.outputStride = w.staging, vectorBytes, mostPanels*vectorBytes
 	if run.count > 1 {
 		o.input = w.staging + longestRun*o.outputStride
-		for i := 0; i < run.count && w.staged != r.earlier+number; i++ {
+		for i := 0; i < run.count && w.staged != number; i++ {
 			copy(lane.Slice[byte](o.input+i*o.inputStride, s.InBytes), lane.Slice[byte](place(products[i], e.step.In, s.InStride), s.InBytes))
 		}
-		w.staged = r.earlier + number
+		w.staged = number
 	}
 	m.multiply(w, &o)
 	for i, product := range products {
