@@ -148,6 +148,10 @@ func (g *bodyGen) step(n *ir.Node, index int) {
 		s.Kind = program.TokenIDs
 	case ir.Pos:
 		s.Kind = program.Positions
+	case ir.Tapped:
+		s.Kind, s.Width = program.Tapped, n.Result().Axes.Size()
+	case ir.Tentative:
+		s.Kind = program.Tentative
 	case ir.Gather:
 		s.Kind = program.Gather
 		if rows := n.Weights[0].Out.Size(); n.Args[0].Is(ir.Token) {
@@ -167,12 +171,13 @@ func (g *bodyGen) step(n *ir.Node, index int) {
 		g.body.Histories = append(g.body.Histories, program.History{Label: n.Label, Borrowed: true})
 		return
 	case ir.Attend:
-		s.Kind, s.Keys, s.Values, s.Window = program.Attend, g.histories[n.Args[1]], g.histories[n.Args[2]], n.Window
+		s.Kind, s.Keys, s.Values = program.Attend, g.histories[n.Args[1]], g.histories[n.Args[2]]
+		s.Window, s.Since, s.Ahead = n.Window, n.Since, n.Ahead
 		if s.Group, s.Sinks = n.Args[0].Axes.Size()/n.Args[1].Axes.Size(), program.None; len(n.Args) > 3 {
 			s.Sinks = g.constant(n.Args[3], n.Args[3].Axes)
 		}
 	case ir.Layers:
-		s.Kind = program.Layers
+		s.Kind, g.Stream = program.Layers, program.Span{Offset: n.Args[0].Offset, Bytes: n.Args[0].Bytes()}
 		for _, index := range n.Schedule {
 			g.Schedule = append(g.Schedule, 1+index)
 		}

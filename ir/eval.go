@@ -1,6 +1,7 @@
 package ir
 
 import (
+	"errors"
 	"fmt"
 	"maps"
 	"math"
@@ -125,6 +126,9 @@ func (e *Evaluator) run(b *Body) ([]data, error) {
 }
 
 func (e *Evaluator) node(n *Node) error {
+	if n.Op == Tapped || n.Op == Tentative || n.Ahead {
+		return errors.New("a draft head needs a model and whole steps, so it cannot be evaluated a token at a time")
+	}
 	switch n.Op {
 	case Layers:
 		carried := e.each(n.Args)

@@ -137,9 +137,9 @@ func attend(n *Node, args []data, pos int) (out data) {
 	keyAxes, valueAxes := n.Args[1].Axes, n.Args[2].Axes
 	width, outWidth := keyAxes[len(keyAxes)-1].Size, valueAxes[len(valueAxes)-1].Size
 	heads := keyAxes.Size() / width
-	first := 0
+	first := min(n.Since, pos)
 	if n.Window > 0 {
-		first = max(0, pos+1-n.Window)
+		first = max(first, pos+1-n.Window)
 	}
 	exp := func(x, peak uint32) uint32 { return kir.Apply[uint32](kir.Scalar{}, "exp", lane.FSub(x, peak)) }
 

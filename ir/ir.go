@@ -162,34 +162,36 @@ func (v *Value) Base() *Value {
 type Op string
 
 const (
-	Token    Op = "token"    // the token's id
-	Pos      Op = "pos"      // its position in its sequence
-	Depth    Op = "depth"    // the number of the present layer, as an index of Axis
-	Iota     Op = "iota"     // 0, 1, 2... along the result's axis
-	Read     Op = "read"     // a weight, decoded
-	Pow      Op = "pow"      // of fixed values only
-	Copy     Op = "copy"     // its operand, reordered or broadcast to the result's axes
-	Slice    Op = "slice"    // Views[0] of the operand's Axis; takes no memory
-	Join     Op = "join"     // each operand as one of the Views of the result's Axis
-	Sum      Op = "sum"      // over Axis: in ascending order, or if Lanes in 16 lanes and a fixed tree
-	Peak     Op = "peak"     // the maximum over Axis, in the same orders
-	Top      Op = "top"      // the indexes of the largest elements along Axis, largest first, the lower of equals first
-	Take     Op = "take"     // the elements of Args[0] at the indexes Args[1] of Axis
-	Route    Op = "route"    // its operand, which is indexes, with the step's tokens sorted by them
-	Gather   Op = "gather"   // the row of a weight that the operand names
-	Quantize Op = "quantize" // to int8, in blocks
-	Matmul   Op = "matmul"   // the operand times each of Weights; of stacks, times each matrix or those that Args[1] names
-	Past     Op = "past"     // the operand at every position so far
-	Append   Op = "append"   // the same, by writing the operand into a log or ring in place
-	Borrow   Op = "borrow"   // the history with this Label in the nearest earlier layer that has one
-	Attend   Op = "attend"   // softmax(q·k)·v over the last Window positions, or all; Args[3] is a further score with no value
-	Recent   Op = "recent"   // the operand at the last Axis positions, oldest first, zero before the start
-	State    Op = "state"    // what the sequence's last token left in a cell; zero at first
-	Update   Op = "update"   // leaves Args[1] in the cell that Args[0] came from
-	Pick     Op = "pick"     // the rows that were asked for
-	RowsOp   Op = "rows"     // a region: its Nodes run as one kernel, token by token in any order
-	Scan     Op = "scan"     // a region that takes each sequence's tokens in order
-	Layers   Op = "layers"   // for each layer, the body that Schedule names, carrying the operands through
+	Token     Op = "token"     // the token's id
+	Pos       Op = "pos"       // its position in its sequence
+	Tapped    Op = "tapped"    // what a draft head is given of its model, at this token
+	Tentative Op = "tentative" // 1 if the token may be taken back, and otherwise 0
+	Depth     Op = "depth"     // the number of the present layer, as an index of Axis
+	Iota      Op = "iota"      // 0, 1, 2... along the result's axis
+	Read      Op = "read"      // a weight, decoded
+	Pow       Op = "pow"       // of fixed values only
+	Copy      Op = "copy"      // its operand, reordered or broadcast to the result's axes
+	Slice     Op = "slice"     // Views[0] of the operand's Axis; takes no memory
+	Join      Op = "join"      // each operand as one of the Views of the result's Axis
+	Sum       Op = "sum"       // over Axis: in ascending order, or if Lanes in 16 lanes and a fixed tree
+	Peak      Op = "peak"      // the maximum over Axis, in the same orders
+	Top       Op = "top"       // the indexes of the largest elements along Axis, largest first, the lower of equals first
+	Take      Op = "take"      // the elements of Args[0] at the indexes Args[1] of Axis
+	Route     Op = "route"     // its operand, which is indexes, with the step's tokens sorted by them
+	Gather    Op = "gather"    // the row of a weight that the operand names
+	Quantize  Op = "quantize"  // to int8, in blocks
+	Matmul    Op = "matmul"    // the operand times each of Weights; of stacks, times each matrix or those that Args[1] names
+	Past      Op = "past"      // the operand at every position so far
+	Append    Op = "append"    // the same, by writing the operand into a log or ring in place
+	Borrow    Op = "borrow"    // the history with this Label in the nearest earlier layer that has one
+	Attend    Op = "attend"    // softmax(q·k)·v over the last Window positions, or all; Args[3] is a further score with no value
+	Recent    Op = "recent"    // the operand at the last Axis positions, oldest first, zero before the start
+	State     Op = "state"     // what the sequence's last token left in a cell; zero at first
+	Update    Op = "update"    // leaves Args[1] in the cell that Args[0] came from
+	Pick      Op = "pick"      // the rows that were asked for
+	RowsOp    Op = "rows"      // a region: its Nodes run as one kernel, token by token in any order
+	Scan      Op = "scan"      // a region that takes each sequence's tokens in order
+	Layers    Op = "layers"    // for each layer, the body that Schedule names, carrying the operands through
 )
 
 // Elementwise reports whether each result element comes from the operands' elements of the same index.
@@ -287,6 +289,8 @@ type Node struct {
 	Views   []View
 	Lanes   bool
 	Window  int
+	Since   int    // attention leaves out the positions before this one, but never the query's own
+	Ahead   bool   // it also sees the sequence's later tokens in the same step
 	Label   string // under which later layers may borrow a history
 	Weights []*Weight
 	InPlace bool // the result overwrites its cell; on an Update, the cell already holds it

@@ -288,6 +288,10 @@ func (p *parser) leaf() *Node {
 	if p.accept("window") {
 		n.Window = p.integer()
 	}
+	if p.accept("since") {
+		n.Since = p.integer()
+	}
+	n.Ahead = p.accept("ahead")
 	if p.accept("as") {
 		n.Label = p.word()
 	}

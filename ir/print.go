@@ -76,6 +76,12 @@ func (n *Node) Attributes() string {
 	if n.Window > 0 {
 		words = append(words, fmt.Sprint("window ", n.Window))
 	}
+	if n.Since > 0 {
+		words = append(words, fmt.Sprint("since ", n.Since))
+	}
+	if n.Ahead {
+		words = append(words, "ahead")
+	}
 	if n.Label != "" {
 		words = append(words, "as "+n.Label)
 	}

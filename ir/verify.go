@@ -111,7 +111,7 @@ func verifyPlace(n, top *Node, users map[*Value][]*Node) error {
 func verifyAttributes(n *Node) error {
 	along := n.Op.Reduces() || slices.Contains([]Op{Slice, Join, Recent, Top, Take, Depth}, n.Op)
 	labelled := (n.Label != "") == (n.Op == Borrow) || n.Op == Past || n.Op == Append
-	return require(along == (n.Axis != Axis{}) && labelled && (!n.Lanes || n.Op.Reduces()) && (n.Window == 0 || n.Op == Attend),
+	return require(along == (n.Axis != Axis{}) && labelled && (!n.Lanes || n.Op.Reduces()) && (n.Window == 0 && n.Since == 0 && !n.Ahead || n.Op == Attend),
 		"it cannot have the attributes %q", n.Attributes())
 }
 
@@ -126,7 +126,7 @@ func require(ok bool, format string, args ...any) error {
 
 // operandCounts holds the ops with a fixed number of operands, other than the kir.Functions.
 var operandCounts = map[Op]int{
-	Token: 0, Pos: 0, Depth: 0, Iota: 0, Read: 0, State: 0, Borrow: 0, Pow: 2, Update: 2, Take: 2, Attend: 3, Top: 1, Route: 1,
+	Token: 0, Pos: 0, Tapped: 0, Tentative: 0, Depth: 0, Iota: 0, Read: 0, State: 0, Borrow: 0, Pow: 2, Update: 2, Take: 2, Attend: 3, Top: 1, Route: 1,
 	Copy: 1, Slice: 1, Sum: 1, Peak: 1, Gather: 1, Quantize: 1, Matmul: 1, Past: 1, Append: 1, Recent: 1, Pick: 1,
 }
 
@@ -229,8 +229,10 @@ func inferType(n *Node) (Type, error) {
 		return t, require(len(t.Axes) == 1, "it has one axis")
 	case Read:
 		return Type{Elem: F32, Axes: n.Weights[0].In}, require(n.Weights[0].Out == nil && n.Weights[0].Stack == nil, "it takes no matrix")
-	case State:
+	case State, Tapped:
 		return Type{Elem: F32, Rows: Tokens, Axes: got.Axes}, nil
+	case Tentative:
+		return Type{Elem: F32, Rows: Tokens}, nil
 	case Join:
 		return t, verifyJoin(n)
 	case Attend:

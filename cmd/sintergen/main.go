@@ -89,7 +89,7 @@ func checkFormats() error {
 	return nil
 }
 
-// compileShapes returns the loops that the shapes need, and adds the graph of each tiny one to out.
+// compileShapes returns the loops that the shapes need, and adds the graph of each tiny one and each head to out.
 func compileShapes(library *dsl.Library, out files) ([]cpu.Loop, error) {
 	loops := map[string]cpu.Loop{}
 	add := func(list []cpu.Loop) {
@@ -103,15 +103,21 @@ func compileShapes(library *dsl.Library, out files) ([]cpu.Loop, error) {
 	for _, name := range library.Shapes() {
 		for _, matrices := range []string{"f32", "q4_k_m"} {
 			shape, err := library.LowerShape(name, matrices)
-			if err == nil {
-				err = passes.Apply(shape.Program, passes.All)
-			}
 			if err != nil {
 				return nil, err
 			}
-			add(codegen.Compile(shape.Program, shape.Bind, target).Loops)
-			if arch, tiny := strings.CutSuffix(name, "-tiny"); tiny {
-				out[filepath.Join("graphs", arch+".ir")] = []byte("// " + header + "\n" + shape.Program.String())
+			for _, m := range shape.Programs() {
+				if err := passes.Apply(m.Program, passes.All); err != nil {
+					return nil, err
+				}
+				add(codegen.Compile(m.Program, m.Bind, target).Loops)
+				file, tiny := strings.CutSuffix(name, "-tiny")
+				if m.Head != nil {
+					file = m.Program.Name
+				}
+				if tiny || m.Head != nil {
+					out[filepath.Join("graphs", file+".ir")] = []byte("// " + header + "\n" + m.Program.String())
+				}
 			}
 		}
 	}

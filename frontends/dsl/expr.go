@@ -147,6 +147,13 @@ func (w *lowering) name(name string, s *scope) any {
 		v := w.body.Define(n, name, ir.Type{Elem: ir.I32, Rows: ir.Tokens})
 		w.named[v] = true
 		return v
+	case "tentative":
+		return w.input(ir.Tentative, nil)
+	case "model_layers":
+		if w.target == nil {
+			w.lacks("a model to draft for")
+		}
+		return float64(w.target.Layers)
 	case "true", "false":
 		return name == "true"
 	case "context":

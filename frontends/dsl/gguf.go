@@ -23,8 +23,7 @@ func (l *Library) LowerGGUF(f *File) (*Model, error) {
 	if len(f.Tensors) == 0 {
 		return nil, fmt.Errorf("%s: it holds no weights, so it can only tokenize; give the whole model", f.Name)
 	}
-	return l.lower(d, f.Name, func(w *lowering) source {
-		w.context = f.Context
+	return l.lower(d, f, func(w *lowering) source {
 		return &ggufSource{tensorIndex: indexTensors(f), w: w, prefix: name + ".", read: map[string]bool{}}
 	})
 }

@@ -31,9 +31,9 @@ func (l *Library) LowerHF(f *File) (*Model, error) {
 	if err != nil {
 		return nil, err
 	}
-	return l.lower(d, f.Name, func(w *lowering) source {
+	return l.lower(d, f, func(w *lowering) source {
 		s := &hfSource{tensorIndex: indexTensors(f), w: w, rules: map[string]*expr{}, objects: []map[string]any{f.Meta}, ofLayer: map[int]map[string]any{}}
-		w.source, w.context = s, f.Context
+		w.source = s
 		s.load(d.via, nil)
 		s.native = true
 		for _, d := range s.requirements {
@@ -55,6 +55,7 @@ type hfSource struct {
 	ofLayer      map[int]map[string]any // settings that hold for one layer
 	prefixes     []string
 	layers       string
+	draftLayers  string // where a draft block's are numbered from zero, if they do not follow the model's
 	order        []*expr
 	ignored      ignoreList
 
@@ -91,7 +92,9 @@ func (s *hfSource) load(table *section, using []*section) {
 		case "tensors":
 			s.prefixes = words
 		case "layers":
-			s.layers = words[0] + "."
+			if s.layers = words[0] + "."; len(words) > 1 {
+				s.draftLayers = words[1] + "."
+			}
 		case "order":
 			if s.order = d.Args; len(d.Args) != 2 {
 				w.fail("order takes two axes")
@@ -163,6 +166,8 @@ func (s *hfSource) key(name string) (any, string) {
 	v := s.evaluate(rule, nil)
 	if x, ok := static(v); ok {
 		v = x
+	} else if list, ok := v.(tuple); ok {
+		v = []any(list)
 	}
 	return v, name
 }
@@ -212,6 +217,9 @@ func (s *hfSource) stored(name string, dims [][]*axis) *weight {
 	inLayer := func(layer int) string {
 		if layer == noLayer {
 			return name
+		}
+		if w.firstLayer > 0 && s.draftLayers != "" {
+			return fmt.Sprintf("%s%d.%s", s.draftLayers, layer-w.firstLayer, name)
 		}
 		return fmt.Sprintf("%s%d.%s", s.layers, layer, name)
 	}

@@ -10,13 +10,19 @@ import (
 
 // history is a value at every position so far. It joins the graph when attend says how it is laid out.
 type history struct {
-	of     *ir.Value
-	window int
+	of *ir.Value
+	reach
 
 	// One that a layer assigns to a variable can be read by later layers too.
 	label string
 	layer int
 	kept  *ir.Value
+}
+
+// reach says which positions a query sees.
+type reach struct {
+	window, since int
+	ahead         bool
 }
 
 func past(w *lowering, args []any) any {
@@ -30,18 +36,37 @@ func past(w *lowering, args []any) any {
 	if a, ok := args[1].(*axis); ok {
 		return w.emit(&ir.Node{Op: ir.Recent, Args: []*ir.Value{x}, Axis: a.Axis}, floatType(ir.Tokens, append(ir.Axes{a.Axis}, x.Axes...)))
 	}
-	window := w.number(args[1])
-	if window != math.Trunc(window) || window < 0 || window > math.MaxInt32 {
-		w.refuse(window, "a whole number of positions for a window")
+	return &history{of: x, reach: reach{window: w.whole(args[1], "a whole number of positions for a window")}, layer: w.layer}
+}
+
+func since(w *lowering, args []any) any {
+	h := past(w, args[:1]).(*history)
+	h.since = w.whole(args[1], "a position")
+	return h
+}
+
+func ahead(w *lowering, args []any) any {
+	h, ok := past(w, args).(*history)
+	if !ok {
+		w.fail("ahead takes a number of positions, and not an axis")
 	}
-	return &history{of: x, window: int(window), layer: w.layer}
+	h.ahead, w.onlyForHeads = true, "ahead"
+	return h
+}
+
+func (w *lowering) whole(v any, wanted string) int {
+	x := w.number(v)
+	if x != math.Trunc(x) || x < 0 || x > math.MaxInt32 {
+		w.refuse(x, wanted)
+	}
+	return int(x)
 }
 
 // attend contracts q and k over an axis. The other axes of k are heads, and q's further axes share a head.
 func attend(w *lowering, args []any) any {
 	k, keysOK := args[1].(*history)
 	v, valuesOK := args[2].(*history)
-	if !keysOK || !valuesOK || k.window != v.window {
+	if !keysOK || !valuesOK || k.reach != v.reach {
 		w.fail("attend takes past(k) and past(v), with the same window")
 	}
 	width := w.axis(args[3]).Axis
@@ -51,7 +76,7 @@ func attend(w *lowering, args []any) any {
 		w.fail("the values must have the keys' heads [%s] and one more axis, but are %s", heads, v.of.Type)
 	}
 	queries := slices.Concat(heads, q.Axes.Without(k.of.Axes...))
-	n := &ir.Node{Op: ir.Attend, Window: k.window}
+	n := &ir.Node{Op: ir.Attend, Window: k.window, Since: k.since, Ahead: k.ahead}
 	n.Args = []*ir.Value{
 		w.perToken(q, slices.Concat(queries, ir.Axes{width})),
 		w.keep(k, "keys", slices.Concat(heads, ir.Axes{width})), w.keep(v, "values", slices.Concat(heads, out)),

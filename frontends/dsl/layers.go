@@ -38,14 +38,14 @@ func (w *lowering) layers(loop *forLoop, s *scope) {
 		w.fail("the loop changes no variable that was set before it; assign to one, as in x += ...")
 	}
 
-	main, kinds := w.body, layerKinds{node: n, written: map[string]int{}, tidied: map[string]int{}}
+	main, outside, kinds := w.body, w.layer, layerKinds{node: n, written: map[string]int{}, tidied: map[string]int{}}
 	lent := newScope(s)
-	for w.layer = 0; w.layer < count; w.layer++ {
+	for w.layer = w.firstLayer; w.layer < w.firstLayer+count; w.layer++ {
 		w.body = &ir.Body{}
 		w.layerBody(loop, lent, carried, n.Args)
 		n.Schedule = append(n.Schedule, kinds.indexOf(w, main))
 	}
-	w.body, w.layer = main, noLayer
+	w.body, w.layer = main, outside
 	w.place(n)
 	for i, name := range carried {
 		result := main.Define(n, name, n.Args[i].Type)

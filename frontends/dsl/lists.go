@@ -10,7 +10,7 @@ import (
 
 // listForms read a key as a whole, where `$key` alone would give the layer's element.
 var listForms = map[string]func(w *lowering, v any, label string) any{
-	"length": lengthOf, "letter": letterOf, "lists_layer": listsLayer, "vector": vectorOf,
+	"length": lengthOf, "letter": letterOf, "lists_layer": listsLayer, "vector": vectorOf, "list": listOf,
 }
 
 // listForm evaluates an operand such as length($key), and returns nil for any other.
@@ -40,6 +40,8 @@ func (w *lowering) list(v any, label string) []any {
 	}
 	return list
 }
+
+func listOf(w *lowering, v any, label string) any { return tuple(w.list(v, label)) }
 
 func lengthOf(w *lowering, v any, label string) any {
 	if text, ok := v.(string); ok {

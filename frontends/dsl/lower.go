@@ -25,9 +25,11 @@ type Model struct {
 	Program *ir.Program
 	Layers  int
 	Context int    // the length that it was trained for, or 0 if unknown
-	Weights []Info // in the order that the definition reads them
+	Weights []Info // in the order that the definition reads them, without those that it borrows
+	Head    *Head  // nil for a model that runs by itself
 
 	tensors map[tensorKey]ir.Tensor
+	lends   map[string]weight // those outside its layers, by what the definition calls them
 }
 
 // Info describes a tensor that a definition reads.
@@ -83,9 +85,10 @@ type lowering struct {
 	context int    // File.Context
 	source  source
 	model   *Model
-	files   map[string]*sourceFile
-	global  *scope
-	tables  map[string]*section
+	drafting
+	files  map[string]*sourceFile
+	global *scope
+	tables map[string]*section
 
 	body      *ir.Body
 	layer     int
@@ -112,19 +115,24 @@ type lowering struct {
 	modelReads int
 }
 
-func (l *Library) lower(d definition, origin string, open func(*lowering) source) (model *Model, err error) {
+func (l *Library) lower(d definition, f *File, open func(*lowering) source) (model *Model, err error) {
 	defer catch(&err)
 	w := &lowering{
-		library: l, def: d, origin: origin, layer: noLayer, hint: "x",
-		model: &Model{Program: &ir.Program{Name: d.arch.Names[0], Main: &ir.Body{Name: "main"}}, tensors: map[tensorKey]ir.Tensor{}},
-		files: map[string]*sourceFile{}, global: newScope(nil), tables: map[string]*section{},
+		library: l, def: d, origin: f.Name, context: f.Context, layer: noLayer, hint: "x",
+		drafting: drafting{target: f.Target, borrowed: map[string]bool{}},
+		model:    &Model{Program: &ir.Program{Name: d.arch.Names[0], Main: &ir.Body{Name: "main"}}, tensors: map[tensorKey]ir.Tensor{}, lends: map[string]weight{}},
+		files:    map[string]*sourceFile{}, global: newScope(nil), tables: map[string]*section{},
 		named: map[*ir.Value]bool{}, axes: map[axisKey]*axis{}, sizes: map[string][]int{},
 		declared: map[ir.Axis]*axis{}, keyOf: map[any]string{}, bound: map[string]bool{}, mentioned: map[string]bool{},
 	}
 	w.body = w.model.Program.Main
 	preamble := w.declareFile(d.file)
 	statements := w.declare(d.arch.Body.Statements)
-	w.source = open(w)
+	if w.source = open(w); f.OwnHead {
+		if statements = w.enterDraft(); statements == nil {
+			return nil, fmt.Errorf("%s: %w", f.Name, ErrNoHead)
+		}
+	}
 
 	frame := newScope(w.global)
 	w.run(append(preamble, statements...), frame)
@@ -140,10 +148,13 @@ func (l *Library) lower(d definition, origin string, open func(*lowering) source
 	w.body.Yield = []*ir.Value{w.emit(&ir.Node{Op: ir.Pick, Args: []*ir.Value{w.perToken(out, out.Axes)}}, ir.Type{Elem: ir.F32, Rows: ir.Asked, Axes: out.Axes})}
 	w.closeStates(frame)
 	w.finishBody()
+	w.finishHead(frame)
 	if context, ok := w.try(func() any { return w.key("context_length") }).(float64); ok && context >= 1 {
 		w.model.Context = int(min(context, ir.MaxElements))
 	}
-	w.source.checkUnread()
+	if !f.OwnHead { // the model has answered for the file
+		w.source.checkUnread()
+	}
 	if err := w.model.Program.Verify(); err != nil {
 		return nil, fmt.Errorf("%s: %w", d.file.name, err)
 	}
@@ -230,7 +241,7 @@ func (w *lowering) declare(statements []*statement) (rest []*statement) {
 		switch {
 		case s.Axes != nil || s.Def != nil:
 			w.execute(s, w.global)
-		case s.Section == nil || s.Section.Kind != "from" && s.Section.Kind != "shape":
+		case s.Section == nil || !slices.Contains([]string{"from", "shape", "draft"}, s.Section.Kind):
 			rest = append(rest, s)
 		}
 	}
@@ -302,6 +313,8 @@ func (w *lowering) directive(d *directive, s *scope) any {
 				w.axis(w.eval(e, s))
 			}
 		}
+	case "borrow":
+		w.borrow(d)
 	case "ignore":
 		w.ignored.add(w, d, s)
 	default:

@@ -1,6 +1,7 @@
 package dsl
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -11,8 +12,17 @@ import (
 // Shape is a model made from a `shape` block: metadata and a list of tensors, with no data.
 type Shape struct {
 	*Model
+	OwnHead *Model             // from the architecture's draft block, if the shape has one
 	Meta    map[string]any     // as GGUF would hold it
 	Typical map[string]float64 // by tensor, a value that its elements must be near for the model to work
+}
+
+// Programs lists the model, and its own head if it has one.
+func (s *Shape) Programs() []*Model {
+	if s.OwnHead == nil {
+		return []*Model{s.Model}
+	}
+	return []*Model{s.Model, s.OwnHead}
 }
 
 // mixedType stores most matrices as q4_k and the sensitive ones as q6_k, as llama.cpp's Q4_K_M does.
@@ -25,18 +35,24 @@ func (l *Library) LowerShape(name, matrixType string) (*Shape, error) {
 		return nil, err
 	}
 	s := &shapeSource{
-		Shape:  Shape{Meta: map[string]any{architectureKey: d.arch.Names[0]}, Typical: map[string]float64{}},
+		Shape:  Shape{Typical: map[string]float64{}},
 		matrix: strings.ToLower(matrixType), keys: map[string]any{}, typical: map[string]float64{}, tensors: map[string]*Tensor{},
 	}
 	if s.matrix != mixedType && l.Format(s.matrix) == nil {
 		types := strings.ToUpper(strings.Join(append(l.BriefFormats(), mixedType), ", "))
 		return nil, &Error{Message: fmt.Sprintf("there is no type %q; choose one of %s", matrixType, types), Unknown: true}
 	}
-	s.Model, err = l.lower(d, "shape:"+name, func(w *lowering) source {
-		s.w, w.source = w, s
+	open := func(w *lowering) source {
+		s.w, w.source, s.Meta = w, s, map[string]any{architectureKey: d.arch.Names[0]}
 		s.load(d.via, nil)
 		return s
-	})
+	}
+	if s.Model, err = l.lower(d, &File{Name: "shape:" + name}, open); err != nil || sections(d.arch.Body.Statements, "draft") == nil {
+		return &s.Shape, err
+	}
+	if s.OwnHead, err = l.lower(d, &File{Name: "shape:" + name, Target: s.Model, OwnHead: true}, open); errors.Is(err, ErrNoHead) {
+		err = nil
+	}
 	return &s.Shape, err
 }
 
@@ -114,7 +130,7 @@ func (s *shapeSource) key(name string) (any, string) { return s.keys[name], name
 
 func (s *shapeSource) weight(name string, dims [][]*axis) any {
 	layer := s.w.layer
-	if slices.Contains(s.optional, name) {
+	if slices.Contains(s.optional, name) || s.w.firstLayer > 0 && s.tensors[ggufName(name, noLayer)] != nil {
 		layer = noLayer
 	} else if s.w.probing > 0 && !slices.Contains(s.optional, ggufLayers+name) {
 		s.w.lacks("the tensor " + name)

@@ -16,6 +16,9 @@ type File struct {
 	Meta    map[string]any // GGUF's metadata, or config.json as encoding/json decodes it
 	Tensors []Tensor
 	Context int // the length of a sequence that the user asked for, or 0
+
+	Target  *Model // the model that it is to draft for, if any
+	OwnHead bool   // it is the target's own file, and the architecture's draft block is wanted
 }
 
 // Tensor is an entry of a header.
@@ -44,14 +47,15 @@ type source interface {
 
 // weight is a tensor that was found, and is checked when it is used.
 type weight struct {
-	name   string // in the IR
-	role   string // what the definition calls it
-	layer  int
-	tensor *Tensor
-	dims   [][]*axis
-	index  *ir.Value // of the first dimension
-	stored storage
-	factor *Tensor // of each whole matrix, where the format leaves one out
+	name     string // in the IR
+	role     string // what the definition calls it
+	layer    int
+	tensor   *Tensor
+	dims     [][]*axis
+	index    *ir.Value // of the first dimension
+	stored   storage
+	factor   *Tensor // of each whole matrix, where the format leaves one out
+	borrowed bool
 }
 
 type tensorKey struct {
@@ -72,7 +76,7 @@ func (w *lowering) weightAt(o *operand, s *scope) any {
 		}
 	}
 	w.pos = o.Pos
-	found := w.source.weight(o.Name[1:], dims)
+	found := w.findWeight(o.Name[1:], dims)
 	w.pos = o.Pos
 	w.mentioned[o.Name[1:]] = true
 	ref, stored := found.(*weight)
@@ -155,13 +159,13 @@ func (w *lowering) matmul(ref *weight, x *ir.Value) *ir.Value {
 func (w *lowering) adjusted(ref *weight, y *ir.Value) *ir.Value {
 	last := len(ref.dims) - 1
 	y = w.factored(ref, y)
-	if scale := w.source.beside(ref, ".scale", ref.dims[:last-1]); scale != nil && !w.mentioned[ref.role+".scale"] {
+	if scale := w.beside(ref, ".scale", ref.dims[:last-1]); scale != nil && !w.mentioned[ref.role+".scale"] {
 		if scale.stored = (storage{}); last > 1 {
 			scale.index = ref.index
 		}
 		y = w.elementwise("mul", y, w.read(scale))
 	}
-	if bias := w.source.beside(ref, ".bias", ref.dims[:last]); bias != nil {
+	if bias := w.beside(ref, ".bias", ref.dims[:last]); bias != nil {
 		bias.index, bias.stored.transposed = ref.index, false
 		y = w.elementwise("add", y, w.read(bias))
 	}
@@ -191,7 +195,13 @@ func (w *lowering) bind(ref *weight, matrix bool) *ir.Weight {
 	if ref.dims == nil {
 		w.fail("@%s needs its axes, as in @%s[d]", ref.name, ref.name)
 	}
-	bound := &ir.Weight{Name: strings.Replace(ref.name, anySlice, ".", 1), PerLayer: ref.layer != noLayer}
+	key := tensorKey{strings.Replace(ref.name, anySlice, ".", 1), noLayer}
+	if ref.layer == noLayer {
+		w.model.lends[ref.role] = *ref
+	} else if w.body != w.model.Program.Main {
+		key.layer = ref.layer - w.firstLayer
+	}
+	bound := &ir.Weight{Name: key.name, PerLayer: key.layer != noLayer}
 	var shape []int
 	for _, d := range ref.dims {
 		shape = append(shape, w.fitting(plainAxes(d)).Size())
@@ -227,7 +237,6 @@ func (w *lowering) bind(ref *weight, matrix bool) *ir.Weight {
 		panic(w.mismatch("the rows of %s are not whole %s blocks; the file may be damaged", t.Name, t.Format))
 	}
 
-	key := tensorKey{bound.Name, ref.layer}
 	data := ir.Tensor{Format: format, Rows: bound.Out.Size(), Cols: bound.In.Size()}
 	if bound.Stack != nil {
 		data = w.stack(*ref, data, shape)
@@ -236,7 +245,11 @@ func (w *lowering) bind(ref *weight, matrix bool) *ir.Weight {
 	}
 	if before, ok := w.model.tensors[key]; !ok {
 		w.model.tensors[key] = data
-		w.model.Weights = append(w.model.Weights, Info{t.Name, shape, matrix, data})
+		if ref.borrowed {
+			w.head.Borrowed = append(w.head.Borrowed, bound.Name)
+		} else {
+			w.model.Weights = append(w.model.Weights, Info{t.Name, shape, matrix, data})
+		}
 		for _, each := range append([]*Tensor{t}, t.slices...) {
 			w.bound[each.Name] = true
 		}

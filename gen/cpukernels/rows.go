@@ -6068,6 +6068,59 @@ func go_loop_102556da99c4(args *lane.Args) {
 	}
 }
 
+// go_loop_6785d56f16d2: t4 = mul(v0, s1); t5 = mul(t4, v2); t6 = mul(t5, s3); store t6
+func go_loop_6785d56f16d2(args *lane.Args) {
+	p1 := args[3]
+	p2 := args[5]
+	p3 := args[7]
+	p4 := args[9]
+	p5 := args[11]
+	for range args[0] {
+		p6 := 0
+		p7 := args[1] >> 4
+		for range p7 {
+			for l := range lane.Count {
+				v8 := *lane.At[uint32](p1 + p6 + 4*l)
+				v9 := *lane.At[uint32](p2)
+				v10 := lane.FMul(v8, v9)
+				v11 := *lane.At[uint32](p3 + p6 + 4*l)
+				v12 := lane.FMul(v10, v11)
+				v13 := *lane.At[uint32](p4)
+				v14 := lane.FMul(v12, v13)
+				*lane.At[uint32](p5 + p6 + 4*l) = v14
+			}
+			p6 += 64
+		}
+		p15 := args[1] & 15
+		if p15 != 0 {
+			n16 := p15
+			for l := range lane.Count {
+				v17 := uint32(0)
+				if l < n16 {
+					v17 = *lane.At[uint32](p1 + p6 + 4*l)
+				}
+				v18 := *lane.At[uint32](p2)
+				v19 := lane.FMul(v17, v18)
+				v20 := uint32(0)
+				if l < n16 {
+					v20 = *lane.At[uint32](p3 + p6 + 4*l)
+				}
+				v21 := lane.FMul(v19, v20)
+				v22 := *lane.At[uint32](p4)
+				v23 := lane.FMul(v21, v22)
+				if l < n16 {
+					*lane.At[uint32](p5 + p6 + 4*l) = v23
+				}
+			}
+		}
+		p1 += args[4]
+		p2 += args[6]
+		p3 += args[8]
+		p4 += args[10]
+		p5 += args[12]
+	}
+}
+
 // go_loop_d02e94d44a20: t4 = mul(v0, s1); t5 = mul(t4, v2); t6 = sigmoid(v3); t7 = mul(v3, t6); t8 = mul(t5, t7); store t8
 func go_loop_d02e94d44a20(args *lane.Args) {
 	p1 := args[3]
@@ -6499,6 +6552,68 @@ func go_loop_8039f913aae6(args *lane.Args) {
 	}
 }
 
+// go_loop_aa5619033d08: t5 = mul(v0, s1); t6 = mul(t5, v2); t7 = mul(t6, s3); t8 = add(t7, v4); store t8
+func go_loop_aa5619033d08(args *lane.Args) {
+	p1 := args[3]
+	p2 := args[5]
+	p3 := args[7]
+	p4 := args[9]
+	p5 := args[11]
+	p6 := args[13]
+	for range args[0] {
+		p7 := 0
+		p8 := args[1] >> 4
+		for range p8 {
+			for l := range lane.Count {
+				v9 := *lane.At[uint32](p1 + p7 + 4*l)
+				v10 := *lane.At[uint32](p2)
+				v11 := lane.FMul(v9, v10)
+				v12 := *lane.At[uint32](p3 + p7 + 4*l)
+				v13 := lane.FMul(v11, v12)
+				v14 := *lane.At[uint32](p4)
+				v15 := lane.FMul(v13, v14)
+				v16 := *lane.At[uint32](p5 + p7 + 4*l)
+				v17 := lane.FAdd(v15, v16)
+				*lane.At[uint32](p6 + p7 + 4*l) = v17
+			}
+			p7 += 64
+		}
+		p18 := args[1] & 15
+		if p18 != 0 {
+			n19 := p18
+			for l := range lane.Count {
+				v20 := uint32(0)
+				if l < n19 {
+					v20 = *lane.At[uint32](p1 + p7 + 4*l)
+				}
+				v21 := *lane.At[uint32](p2)
+				v22 := lane.FMul(v20, v21)
+				v23 := uint32(0)
+				if l < n19 {
+					v23 = *lane.At[uint32](p3 + p7 + 4*l)
+				}
+				v24 := lane.FMul(v22, v23)
+				v25 := *lane.At[uint32](p4)
+				v26 := lane.FMul(v24, v25)
+				v27 := uint32(0)
+				if l < n19 {
+					v27 = *lane.At[uint32](p5 + p7 + 4*l)
+				}
+				v28 := lane.FAdd(v26, v27)
+				if l < n19 {
+					*lane.At[uint32](p6 + p7 + 4*l) = v28
+				}
+			}
+		}
+		p1 += args[4]
+		p2 += args[6]
+		p3 += args[8]
+		p4 += args[10]
+		p5 += args[12]
+		p6 += args[14]
+	}
+}
+
 // go_loop_0d0c9ad3ed98: t5 = mul(v0, v1); t6 = mul(v2, s3); t7 = mul(t6, v4); t8 = add(t5, t7); t9 = mul(t8, t8); store t8; add t9 across
 func go_loop_0d0c9ad3ed98(args *lane.Args) {
 	p1 := args[3]
@@ -6753,6 +6868,74 @@ func go_loop_705a31e614dd(args *lane.Args) {
 		p4 += args[8]
 		p5 += args[10]
 		p6 += args[12]
+	}
+}
+
+// go_loop_ed99daf0af6a: t6 = mul(v0, s1); t7 = mul(v2, s3); t8 = add(t6, t7); t9 = mul(v4, s5); t10 = mul(t9, t8); store t10
+func go_loop_ed99daf0af6a(args *lane.Args) {
+	p1 := args[3]
+	p2 := args[5]
+	p3 := args[7]
+	p4 := args[9]
+	p5 := args[11]
+	p6 := args[13]
+	p7 := args[15]
+	for range args[0] {
+		p8 := 0
+		p9 := args[1] >> 4
+		for range p9 {
+			for l := range lane.Count {
+				v10 := *lane.At[uint32](p1 + p8 + 4*l)
+				v11 := *lane.At[uint32](p2)
+				v12 := lane.FMul(v10, v11)
+				v13 := *lane.At[uint32](p3 + p8 + 4*l)
+				v14 := *lane.At[uint32](p4)
+				v15 := lane.FMul(v13, v14)
+				v16 := lane.FAdd(v12, v15)
+				v17 := *lane.At[uint32](p5 + p8 + 4*l)
+				v18 := *lane.At[uint32](p6)
+				v19 := lane.FMul(v17, v18)
+				v20 := lane.FMul(v19, v16)
+				*lane.At[uint32](p7 + p8 + 4*l) = v20
+			}
+			p8 += 64
+		}
+		p21 := args[1] & 15
+		if p21 != 0 {
+			n22 := p21
+			for l := range lane.Count {
+				v23 := uint32(0)
+				if l < n22 {
+					v23 = *lane.At[uint32](p1 + p8 + 4*l)
+				}
+				v24 := *lane.At[uint32](p2)
+				v25 := lane.FMul(v23, v24)
+				v26 := uint32(0)
+				if l < n22 {
+					v26 = *lane.At[uint32](p3 + p8 + 4*l)
+				}
+				v27 := *lane.At[uint32](p4)
+				v28 := lane.FMul(v26, v27)
+				v29 := lane.FAdd(v25, v28)
+				v30 := uint32(0)
+				if l < n22 {
+					v30 = *lane.At[uint32](p5 + p8 + 4*l)
+				}
+				v31 := *lane.At[uint32](p6)
+				v32 := lane.FMul(v30, v31)
+				v33 := lane.FMul(v32, v29)
+				if l < n22 {
+					*lane.At[uint32](p7 + p8 + 4*l) = v33
+				}
+			}
+		}
+		p1 += args[4]
+		p2 += args[6]
+		p3 += args[8]
+		p4 += args[10]
+		p5 += args[12]
+		p6 += args[14]
+		p7 += args[16]
 	}
 }
 

@@ -6734,6 +6734,58 @@ done1:
 	VZEROUPPER
 	RET
 
+// loop_6785d56f16d2: t4 = mul(v0, s1); t5 = mul(t4, v2); t6 = mul(t5, s3); store t6
+TEXT ·avx512_loop_6785d56f16d2(SB), NOSPLIT, $0-8
+	MOVQ args+0(FP), AX
+	MOVQ 24(AX), BX
+	MOVQ 40(AX), CX
+	MOVQ 56(AX), DX
+	MOVQ 72(AX), SI
+	MOVQ 88(AX), DI
+	MOVQ 0(AX), R8
+	TESTQ R8, R8
+	JZ done1
+loop1:
+	MOVQ $0, R9
+	MOVQ 8(AX), R10
+	SHRQ $4, R10
+	TESTQ R10, R10
+	JZ done2
+loop2:
+	VMOVUPS 0(BX)(R9*1), Z0
+	VMULPS.BCST 0(CX), Z0, Z0
+	VMULPS 0(DX)(R9*1), Z0, Z0
+	VMULPS.BCST 0(SI), Z0, Z0
+	VMOVUPS Z0, 0(DI)(R9*1)
+	ADDQ $64, R9
+	DECQ R10
+	JNZ loop2
+done2:
+	MOVQ 8(AX), R10
+	ANDQ $15, R10
+	TESTQ R10, R10
+	JZ done3
+	VMOVQ R10, X0
+	VPBROADCASTD X0, Z0
+	VPCMPGTD counting<>+0(SB), Z0, K1
+	VMOVUPS.Z 0(BX)(R9*1), K1, Z0
+	VMULPS.BCST 0(CX), Z0, Z0
+	VMOVUPS.Z 0(DX)(R9*1), K1, Z1
+	VMULPS Z1, Z0, Z0
+	VMULPS.BCST 0(SI), Z0, Z0
+	VMOVUPS Z0, K1, 0(DI)(R9*1)
+done3:
+	ADDQ 32(AX), BX
+	ADDQ 48(AX), CX
+	ADDQ 64(AX), DX
+	ADDQ 80(AX), SI
+	ADDQ 96(AX), DI
+	DECQ R8
+	JNZ loop1
+done1:
+	VZEROUPPER
+	RET
+
 // loop_d02e94d44a20: t4 = mul(v0, s1); t5 = mul(t4, v2); t6 = sigmoid(v3); t7 = mul(v3, t6); t8 = mul(t5, t7); store t8
 TEXT ·avx512_loop_d02e94d44a20(SB), NOSPLIT, $0-8
 	MOVQ args+0(FP), AX
@@ -7165,6 +7217,63 @@ done1:
 	VZEROUPPER
 	RET
 
+// loop_aa5619033d08: t5 = mul(v0, s1); t6 = mul(t5, v2); t7 = mul(t6, s3); t8 = add(t7, v4); store t8
+TEXT ·avx512_loop_aa5619033d08(SB), NOSPLIT, $0-8
+	MOVQ args+0(FP), AX
+	MOVQ 24(AX), BX
+	MOVQ 40(AX), CX
+	MOVQ 56(AX), DX
+	MOVQ 72(AX), SI
+	MOVQ 88(AX), DI
+	MOVQ 104(AX), R8
+	MOVQ 0(AX), R9
+	TESTQ R9, R9
+	JZ done1
+loop1:
+	MOVQ $0, R10
+	MOVQ 8(AX), R11
+	SHRQ $4, R11
+	TESTQ R11, R11
+	JZ done2
+loop2:
+	VMOVUPS 0(BX)(R10*1), Z0
+	VMULPS.BCST 0(CX), Z0, Z0
+	VMULPS 0(DX)(R10*1), Z0, Z0
+	VMULPS.BCST 0(SI), Z0, Z0
+	VADDPS 0(DI)(R10*1), Z0, Z0
+	VMOVUPS Z0, 0(R8)(R10*1)
+	ADDQ $64, R10
+	DECQ R11
+	JNZ loop2
+done2:
+	MOVQ 8(AX), R11
+	ANDQ $15, R11
+	TESTQ R11, R11
+	JZ done3
+	VMOVQ R11, X0
+	VPBROADCASTD X0, Z0
+	VPCMPGTD counting<>+0(SB), Z0, K1
+	VMOVUPS.Z 0(BX)(R10*1), K1, Z0
+	VMULPS.BCST 0(CX), Z0, Z0
+	VMOVUPS.Z 0(DX)(R10*1), K1, Z1
+	VMULPS Z1, Z0, Z0
+	VMULPS.BCST 0(SI), Z0, Z0
+	VMOVUPS.Z 0(DI)(R10*1), K1, Z1
+	VADDPS Z1, Z0, Z0
+	VMOVUPS Z0, K1, 0(R8)(R10*1)
+done3:
+	ADDQ 32(AX), BX
+	ADDQ 48(AX), CX
+	ADDQ 64(AX), DX
+	ADDQ 80(AX), SI
+	ADDQ 96(AX), DI
+	ADDQ 112(AX), R8
+	DECQ R9
+	JNZ loop1
+done1:
+	VZEROUPPER
+	RET
+
 // loop_0d0c9ad3ed98: t5 = mul(v0, v1); t6 = mul(v2, s3); t7 = mul(t6, v4); t8 = add(t5, t7); t9 = mul(t8, t8); store t8; add t9 across
 TEXT ·avx512_loop_0d0c9ad3ed98(SB), NOSPLIT, $0-8
 	MOVQ args+0(FP), AX
@@ -7413,6 +7522,69 @@ done3:
 	ADDQ 80(AX), DI
 	ADDQ 96(AX), R8
 	DECQ R9
+	JNZ loop1
+done1:
+	VZEROUPPER
+	RET
+
+// loop_ed99daf0af6a: t6 = mul(v0, s1); t7 = mul(v2, s3); t8 = add(t6, t7); t9 = mul(v4, s5); t10 = mul(t9, t8); store t10
+TEXT ·avx512_loop_ed99daf0af6a(SB), NOSPLIT, $0-8
+	MOVQ args+0(FP), AX
+	MOVQ 24(AX), BX
+	MOVQ 40(AX), CX
+	MOVQ 56(AX), DX
+	MOVQ 72(AX), SI
+	MOVQ 88(AX), DI
+	MOVQ 104(AX), R8
+	MOVQ 120(AX), R9
+	MOVQ 0(AX), R10
+	TESTQ R10, R10
+	JZ done1
+loop1:
+	MOVQ $0, R11
+	MOVQ 8(AX), R12
+	SHRQ $4, R12
+	TESTQ R12, R12
+	JZ done2
+loop2:
+	VMOVUPS 0(BX)(R11*1), Z0
+	VMULPS.BCST 0(CX), Z0, Z0
+	VMOVUPS 0(DX)(R11*1), Z1
+	VMULPS.BCST 0(SI), Z1, Z1
+	VADDPS Z1, Z0, Z0
+	VMOVUPS 0(DI)(R11*1), Z1
+	VMULPS.BCST 0(R8), Z1, Z1
+	VMULPS Z0, Z1, Z0
+	VMOVUPS Z0, 0(R9)(R11*1)
+	ADDQ $64, R11
+	DECQ R12
+	JNZ loop2
+done2:
+	MOVQ 8(AX), R12
+	ANDQ $15, R12
+	TESTQ R12, R12
+	JZ done3
+	VMOVQ R12, X0
+	VPBROADCASTD X0, Z0
+	VPCMPGTD counting<>+0(SB), Z0, K1
+	VMOVUPS.Z 0(BX)(R11*1), K1, Z0
+	VMULPS.BCST 0(CX), Z0, Z0
+	VMOVUPS.Z 0(DX)(R11*1), K1, Z1
+	VMULPS.BCST 0(SI), Z1, Z1
+	VADDPS Z1, Z0, Z0
+	VMOVUPS.Z 0(DI)(R11*1), K1, Z1
+	VMULPS.BCST 0(R8), Z1, Z1
+	VMULPS Z0, Z1, Z0
+	VMOVUPS Z0, K1, 0(R9)(R11*1)
+done3:
+	ADDQ 32(AX), BX
+	ADDQ 48(AX), CX
+	ADDQ 64(AX), DX
+	ADDQ 80(AX), SI
+	ADDQ 96(AX), DI
+	ADDQ 112(AX), R8
+	ADDQ 128(AX), R9
+	DECQ R10
 	JNZ loop1
 done1:
 	VZEROUPPER

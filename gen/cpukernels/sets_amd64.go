@@ -54,6 +54,7 @@ var Avx512 = &Set{
 		"loop_5fd84d25d7ee": avx512_loop_5fd84d25d7ee,
 		"loop_615ad0f38dfd": avx512_loop_615ad0f38dfd,
 		"loop_650f2594e328": avx512_loop_650f2594e328,
+		"loop_6785d56f16d2": avx512_loop_6785d56f16d2,
 		"loop_6946a006a44e": avx512_loop_6946a006a44e,
 		"loop_6b7cdaf20157": avx512_loop_6b7cdaf20157,
 		"loop_6cd6784c1ca3": avx512_loop_6cd6784c1ca3,
@@ -88,6 +89,7 @@ var Avx512 = &Set{
 		"loop_a8ca22bdde51": avx512_loop_a8ca22bdde51,
 		"loop_a9bf44844197": avx512_loop_a9bf44844197,
 		"loop_aa1526edcc7c": avx512_loop_aa1526edcc7c,
+		"loop_aa5619033d08": avx512_loop_aa5619033d08,
 		"loop_adefee1936a7": avx512_loop_adefee1936a7,
 		"loop_ae8610502ccb": avx512_loop_ae8610502ccb,
 		"loop_b1f8c2a9ad11": avx512_loop_b1f8c2a9ad11,
@@ -113,6 +115,7 @@ var Avx512 = &Set{
 		"loop_da594a325f69": avx512_loop_da594a325f69,
 		"loop_e95a786fd4ab": avx512_loop_e95a786fd4ab,
 		"loop_e9d089ce7c16": avx512_loop_e9d089ce7c16,
+		"loop_ed99daf0af6a": avx512_loop_ed99daf0af6a,
 		"loop_ee37385d3e7e": avx512_loop_ee37385d3e7e,
 		"loop_eec9593ceb15": avx512_loop_eec9593ceb15,
 		"loop_eee5809c9d79": avx512_loop_eee5809c9d79,
@@ -504,6 +507,9 @@ func avx512_loop_c8d66a54e1a3(args *lane.Args)
 func avx512_loop_102556da99c4(args *lane.Args)
 
 //go:noescape
+func avx512_loop_6785d56f16d2(args *lane.Args)
+
+//go:noescape
 func avx512_loop_d02e94d44a20(args *lane.Args)
 
 //go:noescape
@@ -522,6 +528,9 @@ func avx512_loop_130cb2598192(args *lane.Args)
 func avx512_loop_8039f913aae6(args *lane.Args)
 
 //go:noescape
+func avx512_loop_aa5619033d08(args *lane.Args)
+
+//go:noescape
 func avx512_loop_0d0c9ad3ed98(args *lane.Args)
 
 //go:noescape
@@ -529,6 +538,9 @@ func avx512_loop_5c27a01d8b1c(args *lane.Args)
 
 //go:noescape
 func avx512_loop_705a31e614dd(args *lane.Args)
+
+//go:noescape
+func avx512_loop_ed99daf0af6a(args *lane.Args)
 
 //go:noescape
 func avx512_loop_4cee5b0c6c7e(args *lane.Args)
@@ -892,6 +904,7 @@ var Avx2 = &Set{
 		"loop_5fd84d25d7ee": avx2_loop_5fd84d25d7ee,
 		"loop_615ad0f38dfd": avx2_loop_615ad0f38dfd,
 		"loop_650f2594e328": avx2_loop_650f2594e328,
+		"loop_6785d56f16d2": avx2_loop_6785d56f16d2,
 		"loop_6946a006a44e": avx2_loop_6946a006a44e,
 		"loop_6b7cdaf20157": avx2_loop_6b7cdaf20157,
 		"loop_6cd6784c1ca3": avx2_loop_6cd6784c1ca3,
@@ -926,6 +939,7 @@ var Avx2 = &Set{
 		"loop_a8ca22bdde51": avx2_loop_a8ca22bdde51,
 		"loop_a9bf44844197": avx2_loop_a9bf44844197,
 		"loop_aa1526edcc7c": avx2_loop_aa1526edcc7c,
+		"loop_aa5619033d08": avx2_loop_aa5619033d08,
 		"loop_adefee1936a7": avx2_loop_adefee1936a7,
 		"loop_ae8610502ccb": avx2_loop_ae8610502ccb,
 		"loop_b1f8c2a9ad11": avx2_loop_b1f8c2a9ad11,
@@ -951,6 +965,7 @@ var Avx2 = &Set{
 		"loop_da594a325f69": avx2_loop_da594a325f69,
 		"loop_e95a786fd4ab": avx2_loop_e95a786fd4ab,
 		"loop_e9d089ce7c16": avx2_loop_e9d089ce7c16,
+		"loop_ed99daf0af6a": avx2_loop_ed99daf0af6a,
 		"loop_ee37385d3e7e": avx2_loop_ee37385d3e7e,
 		"loop_eec9593ceb15": avx2_loop_eec9593ceb15,
 		"loop_eee5809c9d79": avx2_loop_eee5809c9d79,
@@ -1342,6 +1357,9 @@ func avx2_loop_c8d66a54e1a3(args *lane.Args)
 func avx2_loop_102556da99c4(args *lane.Args)
 
 //go:noescape
+func avx2_loop_6785d56f16d2(args *lane.Args)
+
+//go:noescape
 func avx2_loop_d02e94d44a20(args *lane.Args)
 
 //go:noescape
@@ -1360,6 +1378,9 @@ func avx2_loop_130cb2598192(args *lane.Args)
 func avx2_loop_8039f913aae6(args *lane.Args)
 
 //go:noescape
+func avx2_loop_aa5619033d08(args *lane.Args)
+
+//go:noescape
 func avx2_loop_0d0c9ad3ed98(args *lane.Args)
 
 //go:noescape
@@ -1367,6 +1388,9 @@ func avx2_loop_5c27a01d8b1c(args *lane.Args)
 
 //go:noescape
 func avx2_loop_705a31e614dd(args *lane.Args)
+
+//go:noescape
+func avx2_loop_ed99daf0af6a(args *lane.Args)
 
 //go:noescape
 func avx2_loop_4cee5b0c6c7e(args *lane.Args)

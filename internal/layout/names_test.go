@@ -11,8 +11,8 @@ import (
 )
 
 var (
-	// Tokenizers and templates are named after the models that introduced them.
-	mayNameModels = regexp.MustCompile(`^(archs|gen|frontends/(tokenizer|chat))(/|$)`)
+	// Tokenizers and templates are named after the models that introduced them, and files on the hub after what they hold.
+	mayNameModels = regexp.MustCompile(`^(archs|gen|frontends/(tokenizer|chat|hub))(/|$)`)
 	otherPrograms = regexp.MustCompile(`llama\.cpp|llama-bench`)
 	humps         = regexp.MustCompile(`([a-z0-9])([A-Z])`)
 	helpText      = regexp.MustCompile(`help:"[^"]*"`)

@@ -247,12 +247,16 @@ func (m *Model) LowerFor(context int) (*dsl.Model, error) {
 		}
 		return shape.Model, nil
 	}
+	return m.lower(dsl.File{Context: context})
+}
+
+// lower takes all of the file but its header from the caller.
+func (m *Model) lower(file dsl.File) (*dsl.Model, error) {
 	header, err := m.Header()
 	if err != nil {
 		return nil, err
 	}
-	file := *header
-	if file.Context = context; m.Kind == Safetensors {
+	if file.Name, file.Meta, file.Tensors = header.Name, header.Meta, header.Tensors; m.Kind == Safetensors {
 		return m.Library.LowerHF(&file)
 	}
 	return m.Library.LowerGGUF(&file)

@@ -33,8 +33,17 @@ func (m *Model) Synth(w io.Writer, seed uint64) error {
 	meta := tokenizer.Synthetic(vocab)
 	maps.Copy(meta, shape.Meta)
 	meta["general.name"] = "random weights"
+	var weights []dsl.Info
+	for _, program := range shape.Programs() {
+		weights = append(weights, program.Weights...)
+	}
 	var entries []gguf.Entry
-	for _, t := range shape.Weights {
+	written := map[string]bool{}
+	for _, t := range weights {
+		if written[t.Name] { // a head may read the model's tensors too
+			continue
+		}
+		written[t.Name] = true
 		entries = append(entries, gguf.Entry{
 			Name: t.Name, Shape: t.Shape, Type: t.Format.GGUF, Size: int64(t.Format.Size(t.Rows * t.Cols)),
 			Write: func(w io.Writer) error {

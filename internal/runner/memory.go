@@ -21,6 +21,16 @@ const (
 // DefaultCache is the bytes that a server's prefix cache keeps.
 func DefaultCache() int64 { return min(8<<30, machineMemory()/4) }
 
+// fit counts the model and its drafter together. Only the model's positions bound the context.
+func (r *Runner) fit(c Config) (length int, limits state.Limits, err error) {
+	var sum cpu.Footprint
+	for _, p := range r.parts {
+		f := cpu.Measure(&p.compiled.Table, p.compiled)
+		sum = cpu.Footprint{Weights: sum.Weights + f.Weights, Step: sum.Step + f.Step, Asked: sum.Asked + f.Asked, Slot: sum.Slot + f.Slot, Page: sum.Page + f.Page}
+	}
+	return fit(c, r.parts[0].lowered.Context, r.parts[0].compiled.MaxPositions, sum)
+}
+
 // fit divides memory. It honours a context length that the user named or refuses it; only the default is lowered
 // to fit. One whole context always has its pages, and sequences that want more between them take turns.
 func fit(c Config, trained, most int, f cpu.Footprint) (length int, limits state.Limits, err error) {

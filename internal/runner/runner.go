@@ -4,6 +4,7 @@ package runner
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"runtime"
 	"slices"
@@ -41,10 +42,12 @@ type Config struct {
 	Memory     int64
 	Disable    []string
 	StepTokens int
-	Sequences  int   // that run at once
-	AllLogits  bool  // a step is asked for every token's logits, and not one row a sequence
-	Drafts     int   // rows that a sequence may add to those
-	Cache      int64 // bytes that the prefix cache may keep
+	Sequences  int          // that run at once
+	AllLogits  bool         // a step is asked for every token's logits, and not one row a sequence
+	Drafts     int          // rows that a sequence may add to those
+	Cache      int64        // bytes that the prefix cache may keep
+	Drafter    *model.Model // another file that drafts for it, which must stay open as long
+	Head       Head         // without a Drafter
 	Log        func(message string)
 }
 
@@ -68,6 +71,9 @@ type Runner struct {
 // Backends lists what Config.Backend takes besides auto.
 var Backends = []string{"cpu", "exact", "reference"}
 
+// ErrReferenceDrafts refuses a drafter on the reference backend.
+var ErrReferenceDrafts = model.Usagef("the reference backend cannot run a drafter; use --draft ngram or --backend cpu")
+
 // isaRanks orders instruction sets by width. A cap admits those of its rank and below.
 var isaRanks = map[string]int{"go": 0, "neon": 1, "avx2": 2, "avx512": 3}
 
@@ -75,6 +81,9 @@ var isaRanks = map[string]int{"go": 0, "neon": 1, "avx2": 2, "avx512": 3}
 func (c Config) Check() error {
 	if c.Backend != "" && c.Backend != "auto" && !slices.Contains(Backends, c.Backend) {
 		return model.Usagef("this version has no backend %q; choose from auto, %s", c.Backend, strings.Join(Backends, ", "))
+	}
+	if c.Backend == "reference" && (c.Drafter != nil || c.Head == NeedHead) {
+		return ErrReferenceDrafts
 	}
 	if _, ok := isaRanks[c.ISA]; !ok && c.ISA != "" {
 		return model.Usagef("there is no instruction set %q; choose avx512, avx2, neon or go", c.ISA)
@@ -134,11 +143,17 @@ func Load(m *model.Model, c Config) (*Runner, error) {
 	if err != nil {
 		return nil, err
 	}
-	footprint := cpu.Measure(&compiled.Table, compiled)
 	r := &Runner{Graph: lowered, Threads: cmp.Or(c.Threads, defaultThreads), Vocab: compiled.Vocab, StepTokens: compiled.StepTokens}
 	r.parts = []part{{m, lowered, compiled}}
+	if c.Drafter != nil || c.Head == NeedHead {
+		if err := r.addDrafter(c); err != nil {
+			return nil, err
+		}
+	} else if c.Head == TryHead && c.Backend != "reference" {
+		r.tryHead(c)
+	}
 	var limits state.Limits
-	if r.Context, limits, err = fit(c, lowered.Context, compiled.MaxPositions, footprint); err != nil {
+	if r.Context, limits, err = r.fit(c); err != nil {
 		return nil, fmt.Errorf("%s: %w", m.Name, err)
 	}
 
@@ -147,22 +162,46 @@ func Load(m *model.Model, c Config) (*Runner, error) {
 			return nil, err
 		}
 		r.Executable, r.Kernels, r.Threads = newReference(lowered), "reference", 1
-		r.State, r.Pool = r.Executable, state.NewPool(r.Executable, ir.Segment, limits)
-		return r, nil
-	}
-	set, err := cpu.Choose(&compiled.Table, allowedSets(c), c.Log)
-	if err != nil {
+		r.State = r.Executable
+	} else if err := r.loadOnCPU(c); err != nil {
 		return nil, err
 	}
-	if compiled.Unfused > 0 {
-		c.Log(fmt.Sprintf("%d of this model's fused loops have no generated kernel, and run op by op with the same results", compiled.Unfused))
-	}
-	if r.Executable, err = cpu.Load(&compiled.Table, compiled, set, r.Threads); err != nil {
-		return nil, fmt.Errorf("%s: %w", m.Name, err)
-	}
-	r.Kernels, r.State = set.Name, r.Executable
 	r.Pool = state.NewPool(r.State, ir.Segment, limits)
 	return r, nil
+}
+
+func (r *Runner) loadOnCPU(c Config) error {
+	p := r.parts[0]
+	set, err := p.kernels(c)
+	if err != nil {
+		return err
+	}
+	loaded, err := cpu.Load(&p.compiled.Table, p.compiled, set, r.Threads)
+	if err != nil {
+		return fmt.Errorf("%s: %w", p.source.Name, err)
+	}
+	if r.Executable, r.State, r.Kernels = loaded, loaded, set.Name; len(r.parts) == 1 {
+		return nil
+	}
+	if err := r.loadDrafter(loaded, c); err != nil {
+		return errors.Join(err, r.Close())
+	}
+	return nil
+}
+
+func (p part) kernels(c Config) (*cpukernels.Set, error) {
+	if p.compiled.Unfused > 0 {
+		c.Log(fmt.Sprintf("%d of this model's fused loops have no generated kernel, and run op by op with the same results", p.compiled.Unfused))
+	}
+	return cpu.Choose(&p.compiled.Table, allowedSets(c), c.Log)
+}
+
+// Close frees the model and its drafter.
+func (r *Runner) Close() (err error) {
+	if r.Drafter != nil {
+		err = r.Drafter.Close()
+	}
+	return errors.Join(err, r.Executable.Close())
 }
 
 func allowedSets(c Config) []*cpukernels.Set {

@@ -17,6 +17,10 @@ type Table struct {
 	TokenRow, AskedRow int // bytes in a row of each arena
 	Scratch            int // bytes for each worker's regions
 	Logits             int // offset in an asked row
+
+	Stream   Span     // of a token's row: the first value that the layers carry
+	Taps     []int    // the layers after which the stream is copied out, for a draft head to read
+	Borrowed []string // of a draft head, the matrices that are its model's
 }
 
 // Body is the steps of the main graph or of a kind of layer, and the memory that each such layer owns.
@@ -57,6 +61,8 @@ type StepKind uint8
 const (
 	TokenIDs  StepKind = iota // Out gets each token's id
 	Positions                 // Out gets each token's position
+	Tapped                    // Out gets Width floats that the batch has for each token
+	Tentative                 // Out gets 1 for each draft, and 0 for any other token
 	Gather                    // Out[0] gets row In of Matrices[0]
 	Matmul                    // each Out gets In times its matrix
 	Route                     // Stack.Route gets the step's rows, sorted by the matrices that they pick
@@ -77,10 +83,13 @@ type Step struct {
 	Out      []int
 	Matrices []int
 	Stack    Stack
+	Width    int
 
-	Keys, Values  int // among Histories
-	Group, Window int // queries that share a head; positions seen, or 0 for all
-	Sinks         int // offset among the constants of a score for each query, or None
+	Keys, Values  int  // among Histories
+	Group, Window int  // queries that share a head; positions seen, or 0 for all
+	Since         int  // the first position that later ones see
+	Ahead         bool // a query sees to the end of its sequence's step
+	Sinks         int  // offset among the constants of a score for each query, or None
 
 	Tiles  int
 	Loops  []Loop

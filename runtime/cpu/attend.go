@@ -113,7 +113,7 @@ func (e *Executable) attendTile(w *worker, task int) {
 		*lane.At[float32](t.sums + (r+1)*stride - vectorBytes) = 1
 	}
 
-	for from, end := e.firstSeen(t.pos), t.pos+t.tokens; from < end; {
+	for from, end := e.firstSeen(t.pos), e.lastSeen(t.sequence, t.pos+t.tokens-1)+1; from < end; {
 		to := min(end, (from/ir.Segment+1)*ir.Segment)
 		e.attendSegment(w, &t, from, to)
 		from = to
@@ -127,10 +127,18 @@ func (e *Executable) attendTile(w *worker, task int) {
 }
 
 func (e *Executable) firstSeen(pos int) int {
+	first := min(e.step.Since, pos)
 	if e.step.Window == 0 {
-		return 0
+		return first
 	}
-	return max(0, pos+1-e.step.Window)
+	return max(first, pos+1-e.step.Window)
+}
+
+func (e *Executable) lastSeen(s *device.Sequence, pos int) int {
+	if e.step.Ahead {
+		return s.Pos + s.Count - 1
+	}
+	return pos
 }
 
 // helper calls a loop kernel with an address and a row stride for each operand.
@@ -161,7 +169,7 @@ func (e *Executable) attendSegment(w *worker, t *attendTask, from, to int) {
 		for i := range min(e.firstSeen(pos)-first, columns) {
 			scores[i] = masked
 		}
-		for i := max(pos+1-first, 0); i < columns; i++ {
+		for i := max(e.lastSeen(t.sequence, pos)+1-first, 0); i < columns; i++ {
 			scores[i] = masked
 		}
 	}

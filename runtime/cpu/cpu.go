@@ -29,11 +29,15 @@ type Executable struct {
 	halves  *product // attention's
 	pool    *pool
 	memory  mappings
+	host    *Executable // owns the workers and their memory: itself, or the model that it drafts for
+	scratch scratch     // of a host
+	packed  packed
 
 	observer func(body, layer, node int) // nil but in a check
 
 	layers                 []layer // the main body first
 	tokens, asked          int     // the arenas
+	taps                   int     // what Hidden gives, for each token
 	slots, pages, journals blocks
 	cellBytes              int // at the start of a slot
 	scans                  []scan
@@ -111,13 +115,23 @@ type Footprint struct {
 // Measure works out a table's memory without loading it.
 func Measure(t *program.Table, source Source) Footprint {
 	layers, _, slot, page := layersOf(t)
-	_, weights := layOutWeights(t, layers, source, cpukernels.Go)
-	return Footprint{Weights: weights, Step: t.StepTokens * t.TokenRow, Asked: t.AskedRow, Slot: slot, Page: page}
+	lent := packed{}
+	for _, name := range t.Borrowed {
+		lent[matrixKey{name, everyLayer}] = []*matrix{}
+	}
+	_, weights := lent.layOut(t, layers, source, cpukernels.Go)
+	return Footprint{Weights: weights, Step: t.StepTokens * (t.TokenRow + tapsRow(t)), Asked: t.AskedRow, Slot: slot, Page: page}
 }
 
 // Load packs a table's weights and starts its workers.
 func Load(t *program.Table, source Source, set *cpukernels.Set, threads int) (*Executable, error) {
-	e := &Executable{table: t, set: set, halves: productOf(t, set, program.HistoryFormat), rows: make([]row, 0, t.StepTokens)}
+	e := &Executable{pool: newPool(threads), packed: packed{}}
+	e.host = e
+	return e.load(t, source, set)
+}
+
+func (e *Executable) load(t *program.Table, source Source, set *cpukernels.Set) (*Executable, error) {
+	e.table, e.set, e.halves, e.rows = t, set, productOf(t, set, program.HistoryFormat), make([]row, 0, t.StepTokens)
 	const pages = 2048 // that can be mapped before the lists of them grow on the heap
 	e.pages.addresses, e.memory.list = make([]int, 0, pages), make([]mapping, 0, pages)
 	e.layers, e.cellBytes, e.slots.bytes, e.pages.bytes = layersOf(t)
@@ -127,12 +141,12 @@ func Load(t *program.Table, source Source, set *cpukernels.Set, threads int) (*E
 	e.jobs.gather, e.jobs.matmul, e.jobs.attend, e.jobs.rows, e.jobs.scan = e.gatherRow, e.matmulUnit, e.attendTile, e.loopRow, e.scanTile
 	e.jobs.products, e.jobs.replay = e.productsUnit, e.replayTile
 	e.pages.dense, e.slots.dense = true, true
-	e.pool = newPool(threads)
 
-	var failures [3]error
+	var failures [4]error
 	e.tokens, failures[0] = e.memory.add(t.StepTokens*t.TokenRow, true)
 	e.asked, failures[1] = e.memory.add(t.StepTokens*t.AskedRow, false) // few of its rows are ever touched
-	failures[2] = e.equipWorkers()
+	e.taps, failures[2] = e.memory.add(t.StepTokens*tapsRow(t), false)
+	failures[3] = e.equipWorkers()
 	err := cmp.Or(failures[:]...)
 	if err == nil {
 		err = e.loadWeights(source)
@@ -143,25 +157,33 @@ func Load(t *program.Table, source Source, set *cpukernels.Set, threads int) (*E
 	return e, nil
 }
 
+// scratch is the bytes in each part of a worker's memory.
+type scratch struct{ attention, regions, staging, shadow int }
+
+// equipWorkers gives them memory that suffices for every program that they serve.
 func (e *Executable) equipWorkers() error {
-	attention, staging, shadow := attendScratchBytes(e.table), 0, 0
+	var staging, shadow int
 	e.scans, e.journals.bytes, shadow = listScans(e.table, e.layers)
 	e.routings, staging = planRoutings(e.table)
+	s := &e.host.scratch
+	*s = scratch{max(s.attention, attendScratchBytes(e.table)), max(s.regions, e.table.Scratch), max(s.staging, staging), max(s.shadow, shadow)}
 	for _, w := range e.pool.workers {
-		at, err := e.memory.add(kernelScratchBytes+attention+e.table.Scratch+staging+shadow, false)
+		at, err := e.host.memory.add(kernelScratchBytes+s.attention+s.regions+s.staging+s.shadow, false)
 		if err != nil {
 			return err
 		}
-		w.kernelScratch, w.attendScratch, w.bases[program.Scratch] = at, at+kernelScratchBytes, at+kernelScratchBytes+attention
-		w.staging = w.bases[program.Scratch] + e.table.Scratch
-		w.shadow = w.staging + staging
+		w.kernelScratch, w.attendScratch, w.bases[program.Scratch] = at, at+kernelScratchBytes, at+kernelScratchBytes+s.attention
+		w.staging = w.bases[program.Scratch] + s.regions
+		w.shadow = w.staging + s.staging
 	}
 	return nil
 }
 
-// Close stops the workers and frees all memory.
+// Close frees its memory, and stops the workers if they are its own.
 func (e *Executable) Close() error {
-	e.pool.close()
+	if e.host == e {
+		e.pool.close()
+	}
 	return e.memory.free()
 }
 
@@ -211,6 +233,10 @@ func (e *Executable) runLayer(l *layer) {
 			for t, r := range e.rows {
 				*lane.At[int32](e.tokenRow(t) + s.Out[0]) = int32(r.pos)
 			}
+		case s.Kind == program.Tapped:
+			e.readTaps()
+		case s.Kind == program.Tentative:
+			e.markDrafts()
 		case s.Kind == program.Gather:
 			e.pool.run(e.jobs.gather, rows)
 		case s.Kind == program.Matmul:
@@ -229,6 +255,7 @@ func (e *Executable) runLayer(l *layer) {
 		case s.Kind == program.Layers:
 			for k := range e.layers[1:] {
 				e.runLayer(&e.layers[1+k])
+				e.writeTaps(k)
 			}
 		}
 		if e.observer != nil && rows > 0 {
@@ -252,8 +279,5 @@ func (e *Executable) arena() (first, stride, rows int) {
 func (e *Executable) Logits(i int) []float32 {
 	return lane.Slice[float32](e.askedRow(i)+e.table.Logits, e.table.Vocab)
 }
-
-// Hidden implements device.Executable.
-func (e *Executable) Hidden(int) []float32 { return nil }
 
 func ceilDiv(n, unit int) int { return (n + unit - 1) / unit }

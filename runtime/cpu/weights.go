@@ -29,19 +29,24 @@ type matrix struct {
 
 func (m *matrix) panelBytes() int { return m.blocks * m.PanelBytes }
 
-// layOutWeights gives the layers their matrices and constants, at offsets from zero.
+// packed holds the matrices that have a place: a stack's, or just one.
+type packed map[matrixKey][]*matrix
+
+type matrixKey struct {
+	name  string
+	layer int
+}
+
+const everyLayer = -1
+
+// layOut gives the layers their matrices and constants, and returns the new matrices, at offsets from zero.
 // A matrix that several steps use, such as a tied embedding, is there once.
-func layOutWeights(t *program.Table, layers []layer, source Source, set *cpukernels.Set) (matrices []*matrix, bytes int) {
-	type key struct {
-		name  string
-		layer int
-	}
-	known := map[key][]*matrix{}
+func (known packed) layOut(t *program.Table, layers []layer, source Source, set *cpukernels.Set) (matrices []*matrix, bytes int) {
 	for i := range layers {
 		l := &layers[i]
 		l.constants, bytes = bytes, bytes+l.ConstantBytes
 		for index, named := range l.Matrices {
-			k := key{named.Name, -1}
+			k := matrixKey{named.Name, everyLayer}
 			if named.PerLayer {
 				k.layer = l.number
 			}
@@ -64,7 +69,7 @@ func layOutWeights(t *program.Table, layers []layer, source Source, set *cpukern
 
 // loadWeights reads the file through a small buffer and never maps it, so the packed copy is the only one in memory.
 func (e *Executable) loadWeights(source Source) error {
-	matrices, bytes := layOutWeights(e.table, e.layers, source, e.set)
+	matrices, bytes := e.packed.layOut(e.table, e.layers, source, e.set)
 	base, err := e.memory.add(bytes, true)
 	if err != nil {
 		return err

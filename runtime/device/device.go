@@ -72,6 +72,7 @@ type Executable interface {
 type Drafter struct {
 	Executable
 	Vocab     int
+	Positions int   // the most that it can take, or 0 for any number
 	Head      bool  // it reads the model's Hidden values, and is not a model by itself
 	Recurrent bool  // it has cells, so each step must give it all the drafts so far
 	Block     int   // if not 0, one step of the pending token and Block-1 masks gives a draft at each mask

@@ -24,6 +24,7 @@ import (
 // Model is a loaded model. It is safe for concurrent use, and answers several requests at once.
 type Model struct {
 	source      *model.Model // stays open, as a backend may read weights when it needs them
+	drafter     *model.Model // likewise; nil unless Options.Draft names one
 	tokenizer   *tokenizer.Tokenizer
 	template    func() (*chat.Template, error)
 	defaults    Sampling
@@ -56,7 +57,10 @@ func Open(ctx context.Context, name string, o Options) (*Model, error) {
 	}
 	m := &Model{source: source}
 	m.close = sync.OnceValue(m.shutDown)
-	if m.defaults, err = defaultSampling(source, o.Log); err == nil {
+	if m.defaults, err = defaultSampling(source, o.Log); err == nil && o.namesDrafter() {
+		config.Drafter, err = m.openDrafter(ctx, o)
+	}
+	if err == nil {
 		err = m.load(ctx, config)
 	}
 	if err == nil {
@@ -67,6 +71,23 @@ func Open(ctx context.Context, name string, o Options) (*Model, error) {
 	}
 	m.template = sync.OnceValues(m.parseTemplate)
 	return m, nil
+}
+
+func (m *Model) openDrafter(ctx context.Context, o Options) (*model.Model, error) {
+	drafter, err := model.Open(ctx, o.Draft, m.source.Library, o.Progress)
+	if err != nil {
+		return nil, fmt.Errorf("--draft takes auto, off, ngram, mtp or a model: %w", err)
+	}
+	m.drafter = drafter
+	_, err = drafter.Header() // opens the files
+	return drafter, err
+}
+
+func (m *Model) closeFiles() (err error) {
+	if m.drafter != nil {
+		err = m.drafter.Close()
+	}
+	return cmp.Or(m.source.Close(), err)
 }
 
 func (m *Model) schedule(o Options) error {
@@ -99,7 +120,7 @@ func (m *Model) load(ctx context.Context, config runner.Config) error {
 		return err
 	}
 	// Closing them fails the reads in progress, so a long load ends as soon as its context does.
-	stop := context.AfterFunc(ctx, func() { _ = m.source.Close() })
+	stop := context.AfterFunc(ctx, func() { _ = m.closeFiles() })
 	var loadErr, tokenizerErr error
 	var loading sync.WaitGroup
 	loading.Go(func() { m.tokenizer, tokenizerErr = m.source.Tokenizer() })
@@ -155,5 +176,5 @@ func (m *Model) shutDown() (err error) {
 	if m.runner != nil {
 		err = m.runner.Close()
 	}
-	return cmp.Or(err, m.source.Close())
+	return cmp.Or(err, m.closeFiles())
 }

@@ -31,7 +31,8 @@ type Options struct {
 	Spill    int64  // bytes of it to keep on disk, across restarts
 	SpillDir string // needed with Spill
 
-	// Draft is "auto", "off", "ngram", "mtp", or a model. "auto" drafts only while that pays, and the others always.
+	// Draft is "auto", "off", "ngram", "mtp", or a model or drafter, named as for Open. "auto" takes the file's MTP
+	// head or else ngram, and drafts only while that pays. The others always draft.
 	Draft       string
 	DraftTokens int // the most in a round; by default 8
 
@@ -59,6 +60,8 @@ func (o Options) check() error {
 		return model.Usagef("--parallel must be from 1 to %d", MaxParallel)
 	case o.DraftTokens < 0 || o.DraftTokens >= device.MaxDrafts:
 		return model.Usagef("--draft-tokens must be from 1 to %d", device.MaxDrafts-1)
+	case o.Backend == "reference" && o.namesDrafter():
+		return runner.ErrReferenceDrafts
 	case !(o.DecodeShare <= 100):
 		return model.Usagef("--decode-share must be from 0 to 100")
 	case min(o.Queue, o.TenantQueue) < 0 || min(o.Cache, o.Spill) < 0:
@@ -73,5 +76,14 @@ func (o Options) runner() runner.Config {
 	return runner.Config{
 		Backend: o.Backend, ISA: o.ISA, Threads: o.Threads, Context: o.Context, Memory: o.Memory, Disable: o.Disable, Log: o.Log,
 		StepTokens: runner.DefaultStepTokens + o.Parallel/32*32, Sequences: o.Parallel, Drafts: o.DraftTokens, Cache: o.Cache,
+		Head: draftWords[o.Draft],
 	}
+}
+
+// draftWords holds the values of Options.Draft that name no model.
+var draftWords = map[string]runner.Head{"auto": runner.TryHead, "mtp": runner.NeedHead, "ngram": runner.NoHead, "off": runner.NoHead}
+
+func (o Options) namesDrafter() bool {
+	_, isWord := draftWords[o.Draft]
+	return !isWord
 }

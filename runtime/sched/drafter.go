@@ -25,7 +25,12 @@ func (s *Scheduler) runDrafter() error {
 		if p.wanted = s.draftsWanted(p.part); p.wanted > 0 {
 			tokens = append(append(tokens, p.tokens[from+p.sure]), slices.Repeat([]int32{d.Mask}, max(d.Block-1, 0))...)
 		}
-		p.sequence.Add(&s.batch, 0, tokens, len(tokens)-p.sure)
+		if d.Positions > 0 { // past its last, the model goes on alone
+			if tokens = tokens[:max(min(len(tokens), d.Positions-from), 0)]; len(tokens) == 0 {
+				continue
+			}
+		}
+		p.sequence.Add(&s.batch, 0, tokens, max(len(tokens)-p.sure, 0))
 		for k := 0; d.Head && k < len(tokens); k++ {
 			var hidden []float32
 			if k < p.sure {
@@ -56,6 +61,9 @@ func (s *Scheduler) draftsWanted(p *part) int {
 	d, most := s.Drafts.Drafter, s.mostDrafts(p)
 	if d.Block > 0 {
 		most = min(most, d.Block-1)
+	}
+	if d.Positions > 0 {
+		most = min(most, d.Positions-len(p.tokens)-d.Block+1)
 	}
 	if most <= 0 {
 		return 0

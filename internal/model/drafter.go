@@ -1,0 +1,42 @@
+package model
+
+import (
+	"fmt"
+
+	"github.com/sinter/sinter/frontends/dsl"
+)
+
+// LowerHead binds the draft head that the model's file holds. The target is the model itself, lowered.
+// If there is no head the error is dsl.ErrNoHead.
+func (m *Model) LowerHead(context int, target *dsl.Model) (*dsl.Model, error) {
+	return m.lower(dsl.File{Context: context, Target: target, OwnHead: true})
+}
+
+// LowerDrafter is LowerFor for a file that is to draft for the target, as a head or as a model of its own.
+func (m *Model) LowerDrafter(context int, target *dsl.Model) (*dsl.Model, error) {
+	if err := m.NeedsWeights(); err != nil {
+		return nil, err
+	}
+	return m.lower(dsl.File{Context: context, Target: target})
+}
+
+// SpellsLike checks that the ids which two models share stand for the same text. An id that prints nothing in
+// one of them is let pass, since members of a family fill their spare ids differently.
+func (m *Model) SpellsLike(other *Model) error {
+	ours, err := m.Tokenizer()
+	if err != nil {
+		return err
+	}
+	theirs, err := other.Tokenizer()
+	if err != nil {
+		return err
+	}
+	our, their := ours.NewDecoder(), theirs.NewDecoder()
+	for id := range int32(min(ours.Size(), theirs.Size())) {
+		if a, b := our.Next(id)+our.Flush(), their.Next(id)+their.Flush(); a != b && a != "" && b != "" {
+			return fmt.Errorf("%s cannot draft for %s: its token %d is %.40q, and the model's is %.40q; use a model with the same tokenizer",
+				m.Name, other.Name, id, a, b)
+		}
+	}
+	return nil
+}

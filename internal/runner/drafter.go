@@ -1,0 +1,103 @@
+package runner
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/sinter/sinter/frontends/dsl"
+	"github.com/sinter/sinter/internal/model"
+	"github.com/sinter/sinter/runtime/cpu"
+	"github.com/sinter/sinter/runtime/device"
+)
+
+// Head says whether to draft with the head in a model's own file.
+type Head int
+
+const (
+	NoHead   Head = iota
+	TryHead       // if it has one that loads, and that takes no tokens from the context
+	NeedHead      // or else fail
+)
+
+// addDrafter compiles the drafter that the configuration asks for. It reads no weights.
+func (r *Runner) addDrafter(c Config) error {
+	target := r.parts[0]
+	drafter := part{source: cmp.Or(c.Drafter, target.source)}
+	var err error
+	if c.Drafter == nil {
+		drafter.lowered, err = target.source.LowerHead(c.Context, target.lowered)
+	} else {
+		drafter.lowered, err = c.Drafter.LowerDrafter(c.Context, target.lowered)
+	}
+	if errors.Is(err, dsl.ErrNoHead) {
+		return model.Usagef("%w; use --draft ngram, or name a draft model", err)
+	} else if err != nil {
+		return err
+	}
+	head := drafter.lowered.Head
+	if head == nil {
+		if err := drafter.source.SpellsLike(target.source); err != nil {
+			return err
+		}
+	}
+
+	// It follows the model to any length, and its step has the next round's drafts after the model's tokens.
+	c.Context, c.StepTokens = c.longest(target.lowered.Context), c.stepTokens()+max(c.Sequences, 1)*device.MaxDrafts
+	if drafter.compiled, err = Compile(drafter.source, drafter.lowered, c); err != nil {
+		return err
+	}
+	if head != nil {
+		target.compiled.Taps, drafter.compiled.Borrowed = head.Taps, head.Borrowed
+		if head.Block == 0 {
+			drafter.compiled.Taps = []int{drafter.lowered.Layers - 1}
+		}
+	}
+	r.parts = append(r.parts, drafter)
+	return nil
+}
+
+// tryHead adds the model's own head unless that would fail or shorten the context. Only a file that has one gets a notice.
+func (r *Runner) tryHead(c Config) {
+	log := c.Log
+	c.Log = func(string) {}
+	alone, _, err := r.fit(c)
+	if err != nil {
+		return // Load reports it
+	}
+	if err = r.addDrafter(c); err == nil {
+		if together, _, failure := r.fit(c); failure != nil || together < alone {
+			err = errors.New("it does not fit in --memory")
+			r.parts[0].compiled.Taps, r.parts = nil, r.parts[:1]
+		}
+	}
+	if err == nil {
+		log("drafting with the model's MTP head")
+	} else if !errors.Is(err, dsl.ErrNoHead) {
+		cause, _, _ := strings.Cut(err.Error(), "\n")
+		log("drafting with ngram, as the model's MTP head cannot be used: " + cause)
+	}
+}
+
+// loadDrafter gives the drafter the model's workers, and its page and slot numbers.
+func (r *Runner) loadDrafter(host *cpu.Executable, c Config) error {
+	p := r.parts[1]
+	set, err := p.kernels(c)
+	if err != nil {
+		return err
+	}
+	loaded, err := host.LoadDrafter(&p.compiled.Table, p.compiled, set)
+	if err != nil {
+		return fmt.Errorf("%s: %w", p.source.Name, err)
+	}
+	r.Drafter = &device.Drafter{Executable: loaded, Vocab: p.compiled.Vocab, Positions: p.compiled.MaxPositions}
+	for _, body := range p.compiled.Bodies {
+		r.Drafter.Recurrent = r.Drafter.Recurrent || body.CellBytes > 0
+	}
+	if head := p.lowered.Head; head != nil {
+		r.Drafter.Head, r.Drafter.Block, r.Drafter.Mask = true, min(head.Block, device.MaxDrafts), int32(head.Mask)
+	}
+	r.State = device.Both{host, loaded}
+	return nil
+}
