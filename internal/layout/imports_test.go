@@ -61,7 +61,7 @@ var mayImport = map[string]string{
 	"internal/asmsim":  "ir/kir/lane",
 	"internal/layout":  "",
 	"internal/parity":  "",
-	"internal/testkit": "frontends/dsl internal/model",
+	"internal/testkit": "frontends/dsl internal/model runtime/device",
 
 	"cmd/sinter": "frontends/chat frontends/hub internal/atomicfile internal/catalog internal/check internal/model internal/runner ir passes " +
 		"runtime/cpu runtime/engine runtime/sample runtime/state",

@@ -142,8 +142,13 @@ func record(t *testing.T, path, name string, tokens []int32) {
 		}
 		t.Skipf("there is no %s.f32 to record", stem)
 	}
+	sampleOf(readFloats(t, stem+".f32"), len(tokens)).write(t, path)
+}
+
+func (s sample) write(t *testing.T, path string) {
+	t.Helper()
 	var lines []string
-	for _, row := range sampleOf(readFloats(t, stem+".f32"), len(tokens)) {
+	for _, row := range s {
 		lines = append(lines, strings.ReplaceAll(fmt.Sprintf("%.6g", row), " ", ","))
 	}
 	writeFile(t, path, []byte("[\n"+strings.Join(lines, ",\n")+"\n]\n"))
