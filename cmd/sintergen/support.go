@@ -68,25 +68,34 @@ func support(library *dsl.Library) ([]byte, error) {
 # What sinter runs
 
 Tests hold each name below to recorded results of another implementation, unless it has a †: llama.cpp for GGUF,
-transformers for safetensors, and the library that writes a format. The models in those tests are tiny and have random
-weights. Of a vision checkpoint, sinter runs the text half.
+transformers for safetensors, SGLang for a file's own draft head, a drafter's publisher, and the library that writes a
+format. The models in those tests are tiny and have random weights. Of a vision checkpoint, sinter runs the text half.
 
 ## Architectures
 
-| Definition | Lines | Models | GGUF architecture | Safetensors class |
-| --- | --- | --- | --- | --- |
+| Definition | Lines | Models | GGUF architecture | Safetensors class | Own draft head |
+| --- | --- | --- | --- | --- | --- |
 `, header)
 	for _, d := range library.Definitions() {
-		var compared []string
+		var compared, heads []string
 		for _, name := range d.Shapes {
-			if shape, err := library.LowerShape(name, "f32"); err == nil && recorded("logits", name+"-F32.json") {
+			shape, err := library.LowerShape(name, "f32")
+			if err != nil {
+				return nil, err
+			}
+			if recorded("logits", name+"-F32.json") {
 				compared = append(compared, fmt.Sprint(shape.Meta["general.architecture"]))
 			}
+			if shape.OwnHead != nil {
+				heads = []string{"mtp"}
+			}
 		}
+		isComparedDrafter := recorded("drafts", d.Names[0]+".json")
 		models, _, _ := strings.Cut(d.Comment, ":")
-		page = fmt.Appendf(page, "| [%s](../archs/%[1]s) | %d | %s | %s | %s |\n", d.File, d.Lines, strings.TrimSuffix(models, "."),
+		page = fmt.Appendf(page, "| [%s](../archs/%[1]s) | %d | %s | %s | %s | %s |\n", d.File, d.Lines, strings.TrimSuffix(models, "."),
 			marked(d.Names, func(name string) bool { return slices.Contains(compared, name) }),
-			marked(d.Classes, func(class string) bool { return slices.Contains(classes, class) }))
+			marked(d.Classes, func(class string) bool { return isComparedDrafter || slices.Contains(classes, class) }),
+			marked(heads, func(head string) bool { return recorded("drafts", d.Names[0]+"-"+head+".json") }))
 	}
 
 	page = append(page, `

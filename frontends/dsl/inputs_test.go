@@ -1,6 +1,7 @@
 package dsl_test
 
 import (
+	"cmp"
 	"flag"
 	"fmt"
 	"io/fs"
@@ -106,11 +107,20 @@ func TestDamagedDefinitions(t *testing.T) {
 		if err := library.Override("my.arch", text); err != nil {
 			return err
 		}
-		shape, err := library.LowerShape(strings.TrimSuffix(name, ".arch")+"-tiny", "f32")
+		suffix := "-tiny"
+		if strings.Contains(text, "-tiny-mtp") {
+			suffix = "-tiny-mtp"
+		} else if name == "dflash.arch" {
+			suffix = "-small"
+		}
+		shape, err := library.LowerShape(strings.TrimSuffix(name, ".arch")+suffix, "f32")
 		if err != nil {
 			return err
 		}
-		return passes.Apply(shape.Program, passes.All)
+		for _, m := range shape.Programs() {
+			err = cmp.Or(err, passes.Apply(m.Program, passes.All))
+		}
+		return err
 	})
 }
 

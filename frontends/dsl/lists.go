@@ -41,7 +41,15 @@ func (w *lowering) list(v any, label string) []any {
 	return list
 }
 
-func listOf(w *lowering, v any, label string) any { return tuple(w.list(v, label)) }
+func listOf(w *lowering, v any, label string) any {
+	for _, element := range w.list(v, label) {
+		if !isScalar(element) {
+			panic(w.mismatch("%s must be a flat list; the file may be damaged", label))
+		}
+		w.keyOf[element] = "an element of " + label
+	}
+	return tuple(w.list(v, label))
+}
 
 func lengthOf(w *lowering, v any, label string) any {
 	if text, ok := v.(string); ok {

@@ -44,6 +44,8 @@ func (f folder) withNextN() folder {
 	})
 }
 
+const blockDrafterClass = "DFlashDraftModel"
+
 // blockDrafter describes a DFlash drafter with two layers, which are Qwen3's.
 func blockDrafter(t *testing.T, modelLayers int, taps []int, settings map[string]any) folder {
 	f := readFolder(t, "qwen3")
@@ -54,7 +56,7 @@ func blockDrafter(t *testing.T, modelLayers int, taps []int, settings map[string
 	delete(tensors, "embed_tokens.weight")
 	f.Tensors = tensors
 	maps.Copy(f.Config, map[string]any{
-		"architectures": []string{"DFlashDraftModel"}, "block_size": 4, "num_target_layers": modelLayers,
+		"architectures": []string{blockDrafterClass}, "block_size": 4, "num_target_layers": modelLayers,
 		"dflash_config": map[string]any{"mask_token_id": 259, "target_layer_ids": taps},
 	})
 	maps.Copy(f.Config, settings)

@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"reflect"
 	"slices"
+	"strings"
 	"sync"
 	"testing"
 
@@ -32,11 +33,50 @@ const mixContext = 640
 // One of each kind of state: logs, rings, both recurrences, experts, and borrowed histories.
 var mixShapes = []string{"llama-tiny", "gemma3-tiny", "qwen35-tiny", "nemotron_h-tiny", "qwen3moe-tiny", "gemma4-tiny"}
 
-func load(t *testing.T, m *model.Model, stepTokens int) *runner.Runner {
-	r, err := runner.Load(m, runner.Config{Context: mixContext, StepTokens: stepTokens, Threads: 1})
+// Models with a drafter, as MODEL+DRAFTER: both kinds of head, and a draft model with cells of its own.
+var draftedShapes = []string{"qwen35moe-tiny-mtp+mtp", "glm4moe-tiny-mtp+mtp", "llama-tiny+dflash-small", "qwen35-tiny+dflash-small", "gemma3-tiny+qwen35-tiny"}
+
+const mostParallel = 6
+
+// pair is a model, and how to load its drafter.
+type pair struct {
+	model  *model.Model
+	config runner.Config
+}
+
+func openPair(t *testing.T, name string) pair {
+	library := testkit.Library(t, "")
+	open := func(shape string) *model.Model {
+		return testkit.Open(t, library, testkit.Synth(t, library, shape, "Q4_K_M"))
+	}
+	shape, drafter, _ := strings.Cut(name, "+")
+	p := pair{open(shape), runner.Config{Context: mixContext, Threads: 1, Sequences: mostParallel}}
+	if drafter == "mtp" {
+		p.config.Head = runner.NeedHead
+	} else if drafter != "" {
+		p.config.Drafter = open(drafter)
+	}
+	return p
+}
+
+func (p pair) load(t *testing.T, stepTokens int) *runner.Runner {
+	p.config.StepTokens = stepTokens
+	r, err := runner.Load(p.model, p.config)
 	testkit.Check(t, err)
 	t.Cleanup(func() { testkit.Check(t, r.Close()) })
+	if r.Drafter != nil {
+		r.Executable, r.Drafter.Executable = terse{r.Executable}, terse{r.Drafter.Executable}
+	}
 	return r
+}
+
+// terse has only two words, so that a drafter with random weights is often right.
+type terse struct{ device.Executable }
+
+func (e terse) Logits(i int) []float32 {
+	logits := slices.Clone(e.Executable.Logits(i))
+	logits[1], logits[2] = logits[1]+100, logits[2]+100
+	return logits
 }
 
 // alone is the reply by definition: a token at a time, with no scheduler, cache or drafts.
@@ -161,11 +201,10 @@ func damageOne(t *testing.T, dir string, random *rand.Rand) {
 }
 
 func TestNoMixOfRequestsChangesAReply(t *testing.T) {
-	library := testkit.Library(t, "")
-	for _, shape := range mixShapes {
+	for _, shape := range slices.Concat(mixShapes, draftedShapes) {
 		t.Run(shape, func(t *testing.T) {
 			t.Parallel()
-			m := testkit.Open(t, library, testkit.Synth(t, library, shape, "Q4_K_M"))
+			m := openPair(t, shape)
 			var total sched.Stats
 			fromDisk := 0
 			for seed := range *seeds {
@@ -183,19 +222,19 @@ func TestNoMixOfRequestsChangesAReply(t *testing.T) {
 }
 
 // runMix serves the same requests in three lives of a server. It returns the tokens that a restart found on disk.
-func runMix(t *testing.T, m *model.Model, seed uint64, total *sched.Stats) (fromDisk int) {
+func runMix(t *testing.T, m pair, seed uint64, total *sched.Stats) (fromDisk int) {
 	random, dir := rand.New(rand.NewPCG(seed, 0)), t.TempDir()
-	requests := randomRequests(t, load(t, m, 256), random, 20)
+	requests := randomRequests(t, m.load(t, 256), random, 20)
 	stepTokens := []int{16, 61, 200}[random.IntN(3)]
 	for life := range 3 {
-		r := load(t, m, stepTokens)
+		r := m.load(t, stepTokens)
 		c := sched.Config{
-			Model: r.Executable, Vocab: r.Vocab, Context: mixContext, StepTokens: stepTokens, Parallel: 2 + random.IntN(5), Queue: 99, TenantQueue: 99,
+			Model: r.Executable, Vocab: r.Vocab, Context: mixContext, StepTokens: stepTokens, Parallel: 2 + random.IntN(mostParallel-1), Queue: 99, TenantQueue: 99,
 			DecodeShare: []float64{0, 0.25, 0.25}[random.IntN(3)], Drafts: sched.Drafts{Most: 1 + random.IntN(8), Always: random.IntN(4) > 0}, Log: func(string) {},
 		}
-		memory := device.Memory(r.Executable)
-		if seed%2 == 1 {
-			twin := load(t, m, stepTokens+c.Parallel*device.MaxDrafts)
+		memory := r.State
+		if c.Drafts.Drafter = r.Drafter; r.Drafter == nil && seed%2 == 1 {
+			twin := m.load(t, stepTokens+c.Parallel*device.MaxDrafts)
 			c.Drafts.Drafter = &device.Drafter{Executable: fallible{twin.Executable, rand.New(rand.NewPCG(seed, 1))}, Vocab: r.Vocab, Recurrent: twin.Pool.NeedsCheckpoints()}
 			memory = device.Both{r.Executable, twin.Executable}
 		}
