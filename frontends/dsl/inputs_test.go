@@ -1,7 +1,6 @@
 package dsl_test
 
 import (
-	"cmp"
 	"flag"
 	"fmt"
 	"io/fs"
@@ -118,9 +117,11 @@ func TestDamagedDefinitions(t *testing.T) {
 			return err
 		}
 		for _, m := range shape.Programs() {
-			err = cmp.Or(err, passes.Apply(m.Program, passes.All))
+			if err := passes.Apply(m.Program, passes.All); err != nil {
+				return err
+			}
 		}
-		return err
+		return nil
 	})
 }
 
