@@ -26,7 +26,7 @@ type benchCmd struct {
 	Seqs   int    `default:"1" help:"Sequences at once. Rates are summed over them."`
 	Runs   int    `default:"3" help:"Runs to take the median of."`
 
-	runFlags `embed:"" group:"machine"`
+	stepFlags `embed:"" group:"machine"`
 }
 
 type benchResult struct {

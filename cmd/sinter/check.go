@@ -14,7 +14,7 @@ type checkCmd struct {
 	Tokens    *string `placeholder:"1,2,3" help:"The token ids (default: 8 tokens of a sentence)."`
 	Tolerance float64 `placeholder:"X" help:"The error allowed in a value, as a share of its largest element (default: 0, the same bits)."`
 
-	runFlags `embed:"" group:"machine"`
+	stepFlags `embed:"" group:"machine"`
 }
 
 func (c *checkCmd) Run() error {

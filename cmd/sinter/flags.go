@@ -49,9 +49,14 @@ type runFlags struct {
 	Disable    []string `placeholder:"PASS" help:"Skip passes; all skips every one that only serves speed. No bit changes."`
 	Memory     size     `placeholder:"SIZE" help:"The most memory to use, such as 2GiB."`
 	TP         int      `name:"tp" default:"1" hidden:""`
-	Draft      string   `default:"auto" hidden:""`
 	Cache      string   `hidden:""` // the CPU compiles in milliseconds, and so keeps no cache
 	PJRTPlugin string   `name:"pjrt-plugin" hidden:""`
+}
+
+// stepFlags are those of the commands that run a model and generate nothing.
+type stepFlags struct {
+	runFlags `embed:""`
+	Draft    string `hidden:""` // has no effect, so that one set of flags suits every command
 }
 
 func (f *runFlags) config() (runner.Config, error) {
@@ -59,8 +64,6 @@ func (f *runFlags) config() (runner.Config, error) {
 	switch {
 	case f.TP != 1:
 		return c, model.Usagef("the CPU has no tensor parallelism; leave out --tp and use --threads")
-	case f.Draft != "auto" && f.Draft != "off":
-		return c, model.Usagef("this version cannot draft; use --draft off")
 	case f.Threads != nil && *f.Threads < 1, f.Ctx != nil && *f.Ctx < 1:
 		return c, model.Usagef("--threads and --ctx must be at least 1")
 	}

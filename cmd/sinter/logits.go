@@ -19,7 +19,7 @@ type logitsCmd struct {
 	Out    string `required:"" placeholder:"F" help:"The file to write: little-endian float32, tokens by vocabulary."`
 	Batch  *int   `placeholder:"N" help:"Tokens in a step (default: 32). No bit depends on it."`
 
-	runFlags `embed:"" group:"machine"`
+	stepFlags `embed:"" group:"machine"`
 }
 
 func parseTokens(text string) (tokens []int32, err error) {

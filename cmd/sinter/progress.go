@@ -46,13 +46,9 @@ func (p *progress) update(file string, done, total int64) {
 	p.bars[file].SetCurrent(done)
 }
 
-// notice ends the bars first, as their next drawing would wipe the message out.
-func (p *progress) notice(message string) {
-	p.finish()
-	notice(message)
-}
-
 func (p *progress) finish() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
 	if p.display == nil {
 		return
 	}

@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"context"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -64,11 +65,16 @@ func (c *templateCmd) source() (source string, specials map[string]string, err e
 	if err != nil || c.File == "" {
 		return source, specials, err
 	}
-	text, err := model.ReadSmall(c.File, maxInputBytes)
+	source, err = readTemplate(c.File)
+	return source, specials, err
+}
+
+func readTemplate(path string) (string, error) {
+	text, err := model.ReadSmall(path, maxInputBytes)
 	if err == nil && len(text) == 0 {
-		err = fmt.Errorf("%s is empty; give a Jinja chat template", c.File)
+		err = fmt.Errorf("%s is empty; give a Jinja chat template", path)
 	}
-	return string(text), specials, err
+	return string(text), err
 }
 
 func (c *templateCmd) Run() error {
@@ -102,7 +108,7 @@ func (c *templateCmd) Run() error {
 	for name, text := range specials {
 		vars.SetDefault(name, text)
 	}
-	prompt, err := template.Render(vars, now)
+	prompt, err := template.Render(context.Background(), vars, now)
 	if err != nil {
 		return err
 	}

@@ -8,6 +8,7 @@
 package chat
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"strings"
@@ -46,16 +47,16 @@ func Parse(source string) (*Template, error) {
 	return &Template{parsed}, nil
 }
 
-// Render runs the template. The variables tools and documents are None unless vars has them, and
-// strftime_now formats now. If the template refuses the conversation, the error is a *RaisedError.
-func (t *Template) Render(vars *Vars, now time.Time) (Prompt, error) {
+// Render runs the template, and gives up soon after ctx is done. The variables tools and documents are None unless
+// vars has them, and strftime_now formats now. If the template refuses the conversation, the error is a *RaisedError.
+func (t *Template) Render(ctx context.Context, vars *Vars, now time.Time) (Prompt, error) {
 	all := vars.dict.Clone()
 	for _, name := range []string{"tools", "documents"} {
 		if !all.Has(name) {
 			all.Set(jinja.Trusted(name), nil)
 		}
 	}
-	out, err := t.parsed.Render(all, now)
+	out, err := t.parsed.Render(ctx, all, now)
 	if raised, ok := errors.AsType[*jinja.Raised](err); ok {
 		return Prompt{}, &RaisedError{raised.Message}
 	}

@@ -1,6 +1,7 @@
 package chat_test
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"strings"
@@ -16,9 +17,9 @@ func Example() {
 	if err != nil {
 		panic(err)
 	}
-	vars := chat.Conversation([]chat.Message{{Role: "user", Content: " What is <|end|>? "}}, true)
+	vars := new(chat.Vars).WithConversation([]chat.Message{{Role: "user", Content: " What is <|end|>? "}}, true)
 	vars.SetDefault("eos_token", "<|end|>")
-	prompt, err := template.Render(vars, time.Now())
+	prompt, err := template.Render(context.Background(), vars, time.Now())
 	if err != nil {
 		panic(err)
 	}
@@ -70,7 +71,7 @@ func TestRaiseException(t *testing.T) {
 
 func TestStrftimeUsesTheGivenTime(t *testing.T) {
 	now := time.Date(2024, time.December, 31, 23, 59, 7, 0, time.FixedZone("east", 3600))
-	got, err := parse(t, "{{ strftime_now('%F %T %I%p %j %G-%V') }}").Render(&chat.Vars{}, now)
+	got, err := parse(t, "{{ strftime_now('%F %T %I%p %j %G-%V') }}").Render(context.Background(), &chat.Vars{}, now)
 	if want := "2024-12-31 23:59:07 11PM 366 2025-01"; err != nil || got.Text != want {
 		t.Errorf("got %q, %v; want %q", got.Text, err, want)
 	}
@@ -86,7 +87,7 @@ func TestConcurrentRenderingsShareTemplateAndVars(t *testing.T) {
 		var group sync.WaitGroup
 		for range 3 {
 			group.Go(func() {
-				if got, err := template.Render(vars, today); err != nil || got.Text != *p.output {
+				if got, err := template.Render(context.Background(), vars, today); err != nil || got.Text != *p.output {
 					t.Errorf("%s: got %q, %v", p.source, got.Text, err)
 				}
 			})

@@ -1,6 +1,8 @@
 package chat_test
 
 import (
+	"context"
+	"errors"
 	"fmt"
 	"strings"
 	"testing"
@@ -118,5 +120,14 @@ func TestRealTemplatesRenderALongConversation(t *testing.T) {
 		if want := 100 * (messages/2 + 1); quoted != want {
 			t.Errorf("%s: Plain holds %d of the %d quoted markers", name, quoted, want)
 		}
+	}
+}
+
+func TestRenderingEndsWithItsContext(t *testing.T) {
+	ctx, cancel := context.WithCancel(t.Context())
+	cancel()
+	runaway := parse(t, "{% for i in range(99999) %}{% for j in range(99999) %}{% endfor %}{% endfor %}")
+	if _, err := runaway.Render(ctx, &chat.Vars{}, today); !errors.Is(err, context.Canceled) {
+		t.Errorf("got %v", err)
 	}
 }

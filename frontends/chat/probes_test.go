@@ -1,6 +1,7 @@
 package chat_test
 
 import (
+	"context"
 	"encoding/json"
 	"strings"
 	"testing"
@@ -38,7 +39,7 @@ func render(source string, vars *chat.Vars) (chat.Prompt, error) {
 	if err != nil {
 		return chat.Prompt{}, err
 	}
-	return template.Render(vars, today)
+	return template.Render(context.Background(), vars, today)
 }
 
 func TestProbesMatchJinja2(t *testing.T) {

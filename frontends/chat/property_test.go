@@ -94,7 +94,7 @@ func TestPlainHoldsAllOfTheMessageAndNoneOfTheTemplate(t *testing.T) {
 		for _, step := range rapid.SliceOfN(rapid.SampledFrom(transformations), 1, 5).Draw(t, "steps") {
 			source += "{% set v = (" + step + ") ~ '' %}"
 		}
-		prompt, err := render(source+"{{ v }}", chat.Conversation([]chat.Message{{Role: "user", Content: content}}, true))
+		prompt, err := render(source+"{{ v }}", new(chat.Vars).WithConversation([]chat.Message{{Role: "user", Content: content}}, true))
 		if err != nil {
 			t.Fatal(err)
 		}

@@ -1,6 +1,7 @@
 package chat_test
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"io/fs"
@@ -31,7 +32,7 @@ func (m realTemplate) render(t *testing.T, variables []byte) (chat.Prompt, error
 	for name, value := range m.Variables {
 		vars.SetDefault(name, value)
 	}
-	return m.parsed.Render(vars, today)
+	return m.parsed.Render(context.Background(), vars, today)
 }
 
 func realTemplates(t *testing.T) map[string]realTemplate {

@@ -21,8 +21,8 @@ type Vars struct{ dict jinja.Dict }
 // Message is one turn of a conversation.
 type Message struct{ Role, Content string }
 
-// Conversation returns the variables for messages. With openReply they also ask for the next turn.
-func Conversation(messages []Message, openReply bool) *Vars {
+// WithConversation returns a copy of the variables that has messages. With openReply it also asks for the next turn.
+func (v *Vars) WithConversation(messages []Message, openReply bool) *Vars {
 	list := make([]jinja.Value, len(messages))
 	for i, m := range messages {
 		message := &jinja.Dict{}
@@ -30,7 +30,7 @@ func Conversation(messages []Message, openReply bool) *Vars {
 		message.Set(jinja.Quoted("content"), jinja.Quoted(m.Content))
 		list[i] = message
 	}
-	vars := &Vars{}
+	vars := &Vars{*v.dict.Clone()}
 	vars.dict.Set(jinja.Trusted("messages"), jinja.NewList(list...))
 	vars.dict.Set(jinja.Trusted("add_generation_prompt"), openReply)
 	return vars

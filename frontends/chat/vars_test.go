@@ -48,7 +48,7 @@ func TestSetDefaultYieldsToTheCaller(t *testing.T) {
 }
 
 func TestConversation(t *testing.T) {
-	vars := chat.Conversation([]chat.Message{{Role: "user", Content: "a\xffb"}}, true)
+	vars := new(chat.Vars).WithConversation([]chat.Message{{Role: "user", Content: "a\xffb"}}, true)
 	got, err := render("{{ messages }} {{ add_generation_prompt }} {{ tools }} {{ documents }}", vars)
 	if want := "[{'role': 'user', 'content': 'a\ufffdb'}] True None None"; err != nil || got.Text != want {
 		t.Errorf("got %q, %v; want %q", got.Text, err, want)

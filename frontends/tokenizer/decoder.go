@@ -1,6 +1,7 @@
 package tokenizer
 
 import (
+	"cmp"
 	"strings"
 	"unicode/utf8"
 )
@@ -8,7 +9,8 @@ import (
 // A printTable holds the bytes that each token prints, end to end.
 type printTable struct {
 	text   string
-	bounds []uint32 // token i is text[bounds[i]:bounds[i+1]]
+	bounds []uint32         // token i is text[bounds[i]:bounds[i+1]]
+	silent map[int32]string // the spellings of control tokens that print nothing
 }
 
 func (t *Tokenizer) newPrintTable(spellings []string, byteLevel bool) printTable {
@@ -17,12 +19,14 @@ func (t *Tokenizer) newPrintTable(spellings []string, byteLevel bool) printTable
 		size += len(spelling)
 	}
 	text := make([]byte, 0, size)
-	bounds := make([]uint32, len(spellings)+1)
+	bounds, silent := make([]uint32, len(spellings)+1), map[int32]string{}
 	for id, spelling := range spellings {
 		switch class := t.model.classes[id]; {
 		case class == control && t.partsReply(spelling):
 			text = append(text, spelling...)
-		case class == control || class == unused:
+		case class == control:
+			silent[int32(id)] = spelling
+		case class == unused:
 		case class == fallback:
 			b, _ := fallbackByte(spelling)
 			text = append(text, b)
@@ -35,8 +39,18 @@ func (t *Tokenizer) newPrintTable(spellings []string, byteLevel bool) printTable
 		}
 		bounds[id+1] = uint32(len(text))
 	}
-	return printTable{string(text), bounds}
+	return printTable{string(text), bounds, silent}
 }
+
+func (p *printTable) of(id int32) string {
+	if id < 0 || int(id) >= len(p.bounds)-1 {
+		return ""
+	}
+	return p.text[p.bounds[id]:p.bounds[id+1]]
+}
+
+// Bytes returns what a token stands for, which may be part of a character. A control token gives its spelling.
+func (t *Tokenizer) Bytes(id int32) string { return cmp.Or(t.printed.of(id), t.printed.silent[id]) }
 
 // A Decoder turns a stream of ids into text. It is not safe for concurrent use.
 //
@@ -54,10 +68,7 @@ func (t *Tokenizer) NewDecoder() *Decoder { return &Decoder{table: &t.printed} }
 // is whole, and a byte that can be part of none becomes U+FFFD. Ids outside the vocabulary give "", and so do
 // control tokens, but for those that part a reply into reasoning, calls and answer.
 func (d *Decoder) Next(id int32) string {
-	if id < 0 || int(id) >= len(d.table.bounds)-1 {
-		return ""
-	}
-	piece := d.table.text[d.table.bounds[id]:d.table.bounds[id+1]]
+	piece := d.table.of(id)
 	if len(d.held) == 0 && utf8.ValidString(piece) {
 		return piece
 	}

@@ -12,8 +12,8 @@ import (
 const (
 	overheadBytes = 64 << 20 // the program itself, a tokenizer and buffers
 
-	// A chat has a checkpoint on each side of its last message, and one after its reply.
-	fewestCheckpoints = 3
+	// A chat has a checkpoint on each side of its last message, and on each side of its reply.
+	fewestCheckpoints = 4
 	// The cache searches these lists, so they stay short even where an entry takes few bytes.
 	mostCheckpoints, mostCached = 256, 8192
 )

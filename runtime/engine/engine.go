@@ -11,7 +11,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/sinter/sinter/frontends/chat"
 	"github.com/sinter/sinter/frontends/tokenizer"
 	"github.com/sinter/sinter/internal/model"
 	"github.com/sinter/sinter/internal/runner"
@@ -26,21 +25,15 @@ type Model struct {
 	source      *model.Model // stays open, as a backend may read weights when it needs them
 	drafter     *model.Model // likewise; nil unless Options.Draft names one
 	tokenizer   *tokenizer.Tokenizer
-	template    func() (*chat.Template, error)
+	template    func() (*template, error)
 	defaults    Sampling
-	checkpoints bool // its state cannot be cut at any token
+	checkpoints bool          // its state cannot be cut at any token
+	longTexts   chan struct{} // held while one is rendered and tokenized
 
 	runner    *runner.Runner
 	scheduler *sched.Scheduler
 	close     func() error
 }
-
-var (
-	// ErrClosed is returned by a model after Close.
-	ErrClosed = sched.ErrClosed
-	// ErrBusy refuses a request while too many are waiting.
-	ErrBusy = sched.ErrBusy
-)
 
 // Open loads a GGUF file, a folder of safetensors, or a Hugging Face repository, which it downloads
 // unless it is cached. The context governs the download and the load.
@@ -55,7 +48,7 @@ func Open(ctx context.Context, name string, o Options) (*Model, error) {
 	if err != nil {
 		return nil, err
 	}
-	m := &Model{source: source}
+	m := &Model{source: source, longTexts: make(chan struct{}, 1)}
 	m.close = sync.OnceValue(m.shutDown)
 	if m.defaults, err = defaultSampling(source, o.Log); err == nil && o.namesDrafter() {
 		config.Drafter, err = m.openDrafter(ctx, o)
@@ -69,7 +62,7 @@ func Open(ctx context.Context, name string, o Options) (*Model, error) {
 	if err != nil {
 		return nil, cmp.Or(err, m.Close())
 	}
-	m.template = sync.OnceValues(m.parseTemplate)
+	m.template = sync.OnceValues(func() (*template, error) { return m.parseTemplate(o.ChatTemplate) })
 	return m, nil
 }
 

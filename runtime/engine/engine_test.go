@@ -10,7 +10,6 @@ import (
 	"unicode/utf8"
 
 	"github.com/sinter/sinter/internal/testkit"
-	"github.com/sinter/sinter/runtime/sched"
 )
 
 func TestTheSeedDecidesTheText(t *testing.T) {
@@ -31,13 +30,14 @@ func TestStreamedPiecesJoinToTheReply(t *testing.T) {
 		req, joined := ask(user("hi")), ""
 		req.Sampling.Seed = seed
 		whole := generate(t, m, req)
-		req.Stream = func(piece string) error {
-			if joined += piece; piece == "" || !utf8.ValidString(piece) {
-				t.Errorf("seed %d streamed %q", seed, piece)
+		g, err := m.Start(t.Context(), req)
+		testkit.Check(t, err)
+		for piece := range g.Pieces() {
+			if joined += piece.Text; piece.Text == "" || !utf8.ValidString(piece.Text) {
+				t.Errorf("seed %d streamed %q", seed, piece.Text)
 			}
-			return nil
 		}
-		if reply := generate(t, m, req); joined != reply.Text || joined != whole.Text {
+		if reply, err := g.Wait(); err != nil || joined != reply.Text || joined != whole.Text {
 			t.Errorf("seed %d: streamed %q for the reply %q; unstreamed, it is %q", seed, joined, reply.Text, whole.Text)
 		}
 	}
@@ -45,24 +45,19 @@ func TestStreamedPiecesJoinToTheReply(t *testing.T) {
 
 func TestWhyAReplyStops(t *testing.T) {
 	m := open(t, tiny, Options{Context: 10})
-	if reply := generate(t, m, Request{Prompt: "123", MaxTokens: 4}); reply.Stop != StopLength || reply.Tokens != 4 {
+	if reply := generate(t, m, Request{Prompt: "123", MaxTokens: 4}); reply.Stop != StopLength || len(reply.IDs) != 4 {
 		t.Errorf("at MaxTokens: %+v", reply)
 	}
-	if reply := generate(t, m, Request{Prompt: "123"}); reply.Stop != StopContext || reply.Tokens != 7 {
+	if reply := generate(t, m, Request{Prompt: "123"}); reply.Stop != StopContext || len(reply.IDs) != 7 {
 		t.Errorf("at the end of the context: %+v", reply)
 	}
-	job, err := m.scheduler.Submit(t.Context(), sched.Request{Prompt: m.tokenizer.WithBOS(m.tokenizer.Encode("123", true)), MaxTokens: 3})
-	testkit.Check(t, err)
-	var third int32
-	for result := (*sched.Result)(nil); result == nil; {
-		var tokens []sched.Token
-		if tokens, result = job.Next(); tokens != nil {
-			third = tokens[len(tokens)-1].ID
-		}
-	}
+	third := generate(t, m, Request{Prompt: "123"}).IDs[2]
 	m = open(t, tinyWith(t, map[string]any{"tokenizer.ggml.eos_token_id": int64(third)}), Options{})
-	if reply := generate(t, m, Request{Prompt: "123"}); reply.Stop != StopEnd || reply.Tokens > 2 {
+	if reply := generate(t, m, Request{Prompt: "123"}); reply.Stop != StopEnd || len(reply.IDs) > 2 {
 		t.Errorf("at an end token: %+v", reply)
+	}
+	if reply := generate(t, m, Request{Prompt: "123", MaxTokens: 5, IgnoreEnd: true}); reply.Stop != StopLength || reply.IDs[2] != third {
+		t.Errorf("past an end token: %+v", reply)
 	}
 }
 

@@ -24,7 +24,7 @@ func Example() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	fmt.Printf("%d tokens in, %d out, stopped by %s\n", reply.PromptTokens, reply.Tokens, reply.Stop) // the words are in reply.Text
+	fmt.Printf("%d tokens in, %d out, stopped by %s\n", reply.PromptTokens, len(reply.IDs), reply.Stop) // the words are in reply.Text
 
 	if err := model.Close(); err != nil {
 		log.Fatal(err)

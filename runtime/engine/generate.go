@@ -3,8 +3,8 @@ package engine
 import (
 	"cmp"
 	"context"
-	"errors"
-	"fmt"
+	"iter"
+	"slices"
 	"strings"
 	"time"
 
@@ -12,109 +12,195 @@ import (
 	"github.com/sinter/sinter/runtime/sched"
 )
 
-// Message is one turn of a conversation.
-type Message struct {
-	Role    string // "system", "user" or "assistant"
-	Content string // always text, even where it spells one of the model's control tokens
-}
-
-// Sampling says how each token is drawn. The zero value takes the likeliest, and zero switches off
-// each cut and penalty. A draw depends on the seed and the token's position, not on earlier draws.
-type Sampling struct {
-	Temperature      float64
-	TopK             int
-	TopP, MinP       float64
-	RepeatPenalty    float64
-	PresencePenalty  float64
-	FrequencyPenalty float64
-	PenaltyWindow    int // tokens that penalties look back over; 0 for all
-	Seed             uint64
-}
-
-// Request asks for a reply to Messages or, if there are none, a continuation of Prompt.
-type Request struct {
-	Messages  []Message
-	Prompt    string // taken as it is, control tokens included
-	MaxTokens int    // 0 for as many as fit
-	Sampling  Sampling
-
-	// Stream gets the reply as it is made, in whole characters. Its error ends the request.
-	Stream func(text string) error
-}
-
 // Stop says why a reply ended.
 type Stop string
 
 const (
 	StopEnd     Stop = "end"     // the model ended it
+	StopString  Stop = "string"  // it came to one of the StopStrings
 	StopLength  Stop = "length"  // it reached MaxTokens
 	StopContext Stop = "context" // it filled the context
 )
 
-// Reply is what a request gave.
-type Reply struct {
-	Text         string
-	Stop         Stop // empty if the request failed
-	PromptTokens int
-	CachedTokens int // of the prompt's, those that an earlier request had computed
-	Tokens       int // of the reply
-
-	PromptTime, ReplyTime time.Duration
+// Candidate is a token that could be drawn.
+type Candidate struct {
+	ID      int32
+	Bytes   string // may be part of a character; of a control token, its spelling
+	Logprob float64
 }
 
-// Generate answers a request. It keeps the state of the last one, so the next turn of a conversation
-// computes only what is new. If it is interrupted, the reply holds the text so far.
-func (m *Model) Generate(ctx context.Context, req Request) (Reply, error) {
-	if err := sample.Params(req.Sampling).Validate(); err != nil {
-		return Reply{}, err
-	}
-	if req.MaxTokens < 0 {
-		return Reply{}, errors.New("MaxTokens is negative; use 0 for as many as fit")
-	}
-	if len(req.Messages) > 0 && req.Prompt != "" {
-		return Reply{}, errors.New("the request has both Messages and a Prompt; give one")
-	}
-	p, err := m.encode(req)
-	if err != nil {
-		return Reply{}, err
-	}
-	if len(p.tokens) >= m.runner.Context {
-		return Reply{}, fmt.Errorf("the prompt has %d tokens, which leaves no room in the context of %d; shorten it or raise --ctx", len(p.tokens), m.runner.Context)
-	}
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	job, err := m.scheduler.Submit(ctx, sched.Request{
-		Prompt: p.tokens, Checkpoints: p.checkpoints, MaxTokens: req.MaxTokens, Sampling: sample.Params(req.Sampling), IsEnd: m.tokenizer.IsEnd,
-	})
-	if err != nil {
-		return Reply{}, err
-	}
+// Token is one that was drawn, with its log-probability.
+type Token struct {
+	Candidate
+	Offset    int // characters in the reply before it
+	Likeliest []Candidate
+}
 
-	var text strings.Builder
-	reply, decoder := Reply{PromptTokens: len(p.tokens)}, m.tokenizer.NewDecoder()
-	emit := func(piece string) {
-		if text.WriteString(piece); piece != "" && req.Stream != nil {
-			err = req.Stream(piece)
+// Piece is the next part of a reply.
+type Piece struct {
+	Text     string  // whole characters, and no part of a stop string
+	Logprobs []Token // if they were asked for, the tokens that begin in Text
+}
+
+// Reply is what a request gave.
+type Reply struct {
+	Text       string
+	Logprobs   []Token // those of its pieces
+	IDs        []int32 // of every token, those of a stop string included, but not the model's own end
+	Stop       Stop    // empty if the request failed
+	StopString string  // the one that it came to
+
+	// The rest depend on more than the request.
+	PromptTokens, CachedTokens       int // the cached ones were computed for an earlier request
+	Drafted, Accepted                int
+	QueueTime, PromptTime, ReplyTime time.Duration
+}
+
+// ReplyRate is the tokens drawn in a second, after the first, which the prompt gives. It is 0 if there were no more.
+func (r Reply) ReplyRate() float64 {
+	drawn := len(r.IDs)
+	if r.Stop == StopEnd {
+		drawn++
+	}
+	if drawn < 2 || r.ReplyTime <= 0 {
+		return 0
+	}
+	return float64(drawn-1) / r.ReplyTime.Seconds()
+}
+
+// Generate answers a request. If it is interrupted, the reply holds the text so far.
+func (m *Model) Generate(ctx context.Context, req Request) (Reply, error) {
+	g, err := m.Start(ctx, req)
+	if err != nil {
+		return Reply{}, err
+	}
+	return g.Wait()
+}
+
+// Generation is a request in progress. It runs whether or not it is read, and only one goroutine may read it.
+type Generation struct {
+	model    *Model
+	ctx      context.Context
+	cancel   context.CancelFunc
+	job      *sched.Job
+	logprobs bool
+
+	unread []sched.Token
+	result *sched.Result
+	text   *transcript
+	held   []Token // whose text has not been released
+	said   strings.Builder
+	reply  Reply
+	ended  bool
+	err    error
+}
+
+// Start checks a request and queues it, to end within a step of ctx. It fails with a *RequestError, an
+// *OverflowError, ErrBusy, ErrClosed or the context's error. After that only a fault of the model can fail it.
+func (m *Model) Start(ctx context.Context, req Request) (*Generation, error) {
+	if err := req.check(); err != nil {
+		return nil, err
+	}
+	p, err := m.prepare(ctx, req)
+	if err != nil {
+		return nil, err
+	}
+	job := sched.Request{
+		Prompt: p.tokens, Checkpoints: p.checkpoints, MaxTokens: req.MaxTokens, Sampling: sample.Params(req.Sampling),
+		Logprobs: req.Logprobs, TopLogprobs: req.TopLogprobs, Tenant: req.Tenant, Background: req.Background, NoDrafts: req.NoDrafts,
+	}
+	if !req.IgnoreEnd {
+		job.IsEnd = m.tokenizer.IsEnd
+	}
+	if len(req.StopStrings) > 0 { // the scheduler reads along, so that it never runs past a match
+		job.IsLast = newTranscript(m.tokenizer, req.StopStrings).stopsAt
+	}
+	g := &Generation{model: m, logprobs: req.Logprobs, text: newTranscript(m.tokenizer, req.StopStrings), reply: Reply{PromptTokens: len(p.tokens)}}
+	g.ctx, g.cancel = context.WithCancel(ctx)
+	if g.job, err = m.scheduler.Submit(g.ctx, job); err != nil {
+		g.cancel()
+		return nil, err
+	}
+	return g, nil
+}
+
+// Pieces yields the reply as it is made. How it is cut depends on its tokens alone. Leaving the loop early cancels the request.
+func (g *Generation) Pieces() iter.Seq[Piece] {
+	return func(yield func(Piece) bool) {
+		for !g.ended {
+			piece := g.next()
+			g.said.WriteString(piece.Text)
+			g.reply.Logprobs = append(g.reply.Logprobs, piece.Logprobs...)
+			if (piece.Text != "" || len(piece.Logprobs) > 0) && !yield(piece) {
+				g.cancel()
+				return
+			}
 		}
 	}
+}
+
+// Wait returns the whole reply, or with an error as much as there was.
+func (g *Generation) Wait() (Reply, error) {
+	for range g.Pieces() {
+	}
+	g.reply.Text = g.said.String()
+	return g.reply, g.err
+}
+
+// next takes one token, or the end. Its piece may be empty.
+func (g *Generation) next() Piece {
 	for {
-		tokens, result := job.Next()
-		for i := 0; i < len(tokens) && err == nil; i++ {
-			reply.Tokens++
-			emit(decoder.Next(tokens[i].ID))
-			err = cmp.Or(err, ctx.Err())
+		if g.err = g.ctx.Err(); g.err == nil && len(g.unread) > 0 {
+			t := g.unread[0]
+			g.unread = g.unread[1:]
+			return g.take(t)
 		}
-		if err != nil {
-			cancel()
+		if g.result != nil {
+			return g.end()
 		}
-		if result == nil {
-			continue
-		}
-		if err = cmp.Or(err, result.Err); err == nil {
-			reply.Stop = Stop(result.Reason)
-			emit(decoder.Flush())
-		}
-		reply.Text, reply.CachedTokens, reply.PromptTime, reply.ReplyTime = text.String(), result.Cached, result.PromptTime, result.ReplyTime
-		return reply, err
+		g.unread, g.result = g.job.Next()
 	}
+}
+
+func (g *Generation) take(t sched.Token) Piece {
+	if g.reply.IDs = append(g.reply.IDs, t.ID); g.logprobs {
+		token := Token{Candidate: g.model.candidate(t.ID, t.Logprob), Offset: g.text.decoded}
+		for _, other := range t.Likeliest {
+			token.Likeliest = append(token.Likeliest, g.model.candidate(other.Token, other.Value))
+		}
+		g.held = append(g.held, token)
+	}
+	return g.release(g.text.add(t.ID))
+}
+
+func (m *Model) candidate(id int32, logprob float64) Candidate {
+	return Candidate{id, m.tokenizer.Bytes(id), logprob}
+}
+
+// release adds the tokens that begin in text. So those that only spell a stop string are never sent.
+func (g *Generation) release(text string) Piece {
+	n := 0
+	for n < len(g.held) && g.held[n].Offset < g.text.released {
+		n++
+	}
+	piece := Piece{text, slices.Clip(g.held[:n])}
+	g.held = g.held[n:]
+	return piece
+}
+
+func (g *Generation) end() Piece {
+	defer g.cancel()
+	r, reply := g.result, &g.reply
+	reply.CachedTokens, reply.Drafted, reply.Accepted = r.Cached, r.Drafted, r.Accepted
+	reply.QueueTime, reply.PromptTime, reply.ReplyTime = r.QueueTime, r.PromptTime, r.ReplyTime
+	if g.ended, g.err = true, cmp.Or(g.err, r.Err); g.err != nil {
+		return Piece{}
+	}
+	rest := g.text.flush()
+	if reply.StopString = g.text.match; reply.StopString != "" {
+		reply.Stop = StopString
+		return g.release(rest)
+	}
+	reply.Stop = Stop(r.Reason)
+	return Piece{rest, g.held}
 }

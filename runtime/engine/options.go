@@ -21,6 +21,8 @@ type Options struct {
 	Disable  []string // passes to skip, or "all"
 	ArchFile string   // a definition of the caller's own
 
+	ChatTemplate string // Jinja source to use instead of the model's
+
 	Parallel    int     // requests that run at once; by default 1
 	Queue       int     // requests that may wait; by default 256
 	TenantQueue int     // those of them that one tenant may have; by default all

@@ -1,89 +1,110 @@
 package engine
 
 import (
-	"errors"
-	"fmt"
+	"cmp"
+	"context"
 	"slices"
-	"time"
 
 	"github.com/sinter/sinter/frontends/chat"
-	"github.com/sinter/sinter/runtime/sched"
-	"github.com/sinter/sinter/runtime/state"
 )
 
-// prompt is a request in tokens.
+// prompt is a request's input at each stage. One given as ids has only tokens, and a raw one has no turns.
 type prompt struct {
+	turns  []chat.Message
+	render renderer
+	chat.Prompt
 	tokens      []int32
-	checkpoints []int // lengths that the next request is likely to share, shortest first
+	checkpoints []int // lengths that a later request is likely to share
 }
 
-// CheckChat returns the reason why the model takes only a Prompt, or nil if it takes Messages too.
-func (m *Model) CheckChat() error {
-	_, err := m.template()
-	return err
-}
-
-func (m *Model) parseTemplate() (*chat.Template, error) {
-	source, _ := m.tokenizer.Template()
-	if source == "" {
-		return nil, fmt.Errorf("%s has no chat template; continue plain text with --raw", m.source.Name)
-	}
-	t, err := chat.Parse(source)
+// PromptIDs returns the tokens that a request's reply would follow, whether or not they fit in the context.
+func (m *Model) PromptIDs(ctx context.Context, req Request) ([]int32, error) {
+	done, err := m.takeTurn(ctx, req.inputBytes())
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w", m.source.Name, err)
+		return nil, err
 	}
-	return t, nil
+	defer done()
+	p, err := m.compose(ctx, req)
+	if err == nil {
+		err = checkTokenizable(p.Text)
+	}
+	if err == nil {
+		err = m.encode(&p)
+	}
+	return p.tokens, err
 }
 
-func (m *Model) encode(req Request) (p prompt, err error) {
-	if len(req.Messages) > 0 {
-		p.tokens, err = m.render(req.Messages, true)
-	} else {
-		p.tokens = m.tokenizer.WithBOS(m.tokenizer.Encode(req.Prompt, true))
-		if bos := m.tokenizer.BOS(); len(p.tokens) == 0 && bos >= 0 {
-			p.tokens = []int32{bos}
+// prepare returns a prompt that the scheduler can take.
+func (m *Model) prepare(ctx context.Context, req Request) (p prompt, err error) {
+	done, err := m.takeTurn(ctx, req.inputBytes())
+	if err != nil {
+		return p, err
+	}
+	defer done()
+	if p, err = m.compose(ctx, req); err != nil {
+		return p, err
+	}
+	if err := m.refuseFarTooLong(ctx, p.Text); err != nil {
+		return p, err
+	}
+	if err := m.encode(&p); err != nil {
+		return p, err
+	}
+	if len(p.tokens) >= m.Context() {
+		return p, &OverflowError{PromptTokens: len(p.tokens), Context: m.Context()}
+	}
+	if m.checkpoints {
+		p.checkpoints = m.forks(ctx, &p)
+	}
+	return p, ctx.Err()
+}
+
+// inputBytes is roughly the size of the text that a request renders to.
+func (r *Request) inputBytes() int {
+	const markers = 64
+	n := len(r.Prompt) + len(r.Variables)
+	for _, message := range r.Messages {
+		n += len(message.Content) + markers
+	}
+	return n
+}
+
+// compose goes as far as the prompt's text.
+func (m *Model) compose(ctx context.Context, req Request) (p prompt, err error) {
+	switch {
+	case len(req.Messages) > 0 && req.Prompt != "":
+		return p, badRequest("the request has both Messages and a Prompt; give one")
+	case len(req.PromptIDs) > 0 && (len(req.Messages) > 0 || req.Prompt != ""):
+		return p, badRequest("the request has both PromptIDs and text; give one")
+	case len(req.Messages) == 0:
+		p.Text, p.tokens = req.Prompt, slices.Clone(req.PromptIDs)
+		return p, nil
+	}
+	t, err := m.template()
+	vars := &chat.Vars{}
+	if err == nil && len(req.Variables) > 0 {
+		vars, err = chat.ParseVars(req.Variables)
+	}
+	if err == nil {
+		p.turns, p.render = t.arrange(req.Messages), t.rendererFor(vars)
+		p.Prompt, err = p.render(ctx, p.turns, true)
+	}
+	if err != nil {
+		return p, cmp.Or[error](ctx.Err(), &RequestError{err})
+	}
+	return p, nil
+}
+
+// encode gives a prompt at least one token, and none that the model lacks.
+func (m *Model) encode(p *prompt) error {
+	if len(p.tokens) == 0 {
+		p.tokens = m.tokenizer.WithBOS(m.tokenizer.EncodeMarked(p.Text, p.Plain))
+	}
+	if len(p.tokens) == 0 {
+		if m.tokenizer.BOS() < 0 {
+			return badRequest("the prompt is empty, and the model has no token to start from; give some text")
 		}
+		p.tokens = []int32{m.tokenizer.BOS()}
 	}
-	if err == nil && len(p.tokens) == 0 {
-		err = errors.New("the prompt is empty, and the model has no token to start from; give some text")
-	}
-	if err == nil && m.checkpoints {
-		p.checkpoints = m.forks(req.Messages, p.tokens[:len(p.tokens)-1])
-	}
-	return p, err
-}
-
-// forks returns where the next request may part from these tokens. An edit parts where the last message
-// starts. A further turn parts where it ends, as templates rewrite the opening of a reply once it is history.
-func (m *Model) forks(messages []Message, tokens []int32) []int {
-	lengths := []int{len(tokens)}
-	if len(messages) > 0 {
-		blanked := slices.Clone(messages)
-		blanked[len(blanked)-1].Content = ""
-		edited, _ := m.render(blanked, false) // a template that refuses either only costs a checkpoint
-		closed, _ := m.render(messages, false)
-		lengths = []int{state.CommonPrefix(edited, tokens), state.CommonPrefix(closed, tokens)}
-	}
-	return slices.DeleteFunc(lengths, func(n int) bool { return n < sched.MinCheckpoint })
-}
-
-func (m *Model) render(messages []Message, openReply bool) ([]int32, error) {
-	template, err := m.template()
-	if err != nil {
-		return nil, err
-	}
-	var turns []chat.Message
-	for _, message := range messages {
-		turns = append(turns, chat.Message(message))
-	}
-	vars := chat.Conversation(turns, openReply)
-	_, specials := m.tokenizer.Template()
-	for name, text := range specials {
-		vars.SetDefault(name, text)
-	}
-	rendered, err := template.Render(vars, time.Now())
-	if err != nil {
-		return nil, err
-	}
-	return m.tokenizer.WithBOS(m.tokenizer.EncodeMarked(rendered.Text, rendered.Plain)), nil
+	return checkIDs(p.tokens, m.runner.Vocab)
 }

@@ -16,9 +16,9 @@ const (
 // occurrences counts a control token in the prompt that a request gives.
 func occurrences(t *testing.T, m *Model, req Request, control string) (n int) {
 	t.Helper()
-	p, err := m.encode(req)
+	ids, err := m.PromptIDs(t.Context(), req)
 	testkit.Check(t, err)
-	for _, id := range p.tokens {
+	for _, id := range ids {
 		if slices.Equal([]int32{id}, m.tokenizer.Encode(control, true)) {
 			n++
 		}
@@ -68,7 +68,7 @@ func TestAModelThatCannotChatStillContinuesText(t *testing.T) {
 		_, err := m.Generate(t.Context(), ask(user("hi")))
 		wantError(t, err, want)
 		wantError(t, m.CheckChat(), want)
-		if reply := generate(t, m, Request{Prompt: "hi", MaxTokens: 2}); reply.Tokens != 2 {
+		if reply := generate(t, m, Request{Prompt: "hi", MaxTokens: 2}); len(reply.IDs) != 2 {
 			t.Errorf("got %+v, want 2 tokens", reply)
 		}
 	}

@@ -33,26 +33,20 @@ func TestReusedStateGivesAFreshModelsReply(t *testing.T) {
 				return ask(system, user("one"), Message{Role: "assistant", Content: first.Text}, user(text))
 			}
 			second := check("a second turn", turn("two"), first.PromptTokens-opening)
-			check("a repeat", turn("two"), second.PromptTokens-opening)
+			check("a repeat", turn("two"), second.PromptTokens-1)
 			check("an edited last message", turn("three"), first.PromptTokens)
 
-			ctx, cancel := context.WithCancel(t.Context())
-			defer cancel()
-			errClient := errors.New("the client left")
-			for want, stream := range map[error]func(string) error{
-				context.Canceled: func(string) error { cancel(); return nil },
-				errClient:        func(string) error { return errClient },
-			} {
-				broken, brokenCtx := turn("five"), t.Context()
-				if broken.Stream = stream; want == context.Canceled {
-					brokenCtx = ctx
-				}
-				part, err := warm.Generate(brokenCtx, broken)
-				whole := check("after "+want.Error(), turn("five"), part.PromptTokens-opening)
-				if !errors.Is(err, want) || part.Stop != "" || part.Text == "" || !strings.HasPrefix(whole.Text, part.Text) {
-					t.Errorf("got %+v and %v, want a start of %q and %v", part, err, whole.Text, want)
-				}
+			g, err := warm.Start(t.Context(), turn("five"))
+			testkit.Check(t, err)
+			for range g.Pieces() {
+				break
 			}
+			part, err := g.Wait()
+			whole := check("after an interruption", turn("five"), part.PromptTokens-1)
+			if !errors.Is(err, context.Canceled) || part.Stop != "" || part.Text == "" || !strings.HasPrefix(whole.Text, part.Text) {
+				t.Errorf("got %+v and %v, want a start of %q", part, err, whole.Text)
+			}
+			check("the same system prompt", ask(system, user("six")), len(system.Content))
 			check("another conversation", ask(user("six")), 0)
 		})
 	}

@@ -16,6 +16,7 @@ type Request struct {
 	MaxTokens int     // 0 for as many as fit
 	Sampling  sample.Params
 	IsEnd     func(token int32) bool // nil if no token ends the reply
+	IsLast    func(token int32) bool // if not nil, it sees each token of the reply once, and may end the reply with it
 
 	Logprobs    bool
 	TopLogprobs int
@@ -37,6 +38,7 @@ type Reason string
 
 const (
 	End     Reason = "end"     // IsEnd accepted a token, which is not part of the reply
+	Last    Reason = "last"    // IsLast accepted a token
 	Length  Reason = "length"  // it reached MaxTokens
 	Context Reason = "context" // it filled the context
 )

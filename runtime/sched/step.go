@@ -155,7 +155,9 @@ func (s *Scheduler) draw(p *part) error {
 			own, likeliest := s.sampler.Logprobs(logits, t.ID, p.TopLogprobs)
 			t.Logprob, t.Likeliest = own.Value, likeliest
 		}
-		if drawn = append(drawn, t); len(p.tokens)-len(p.Prompt) == p.MaxTokens {
+		if drawn = append(drawn, t); p.IsLast != nil && p.IsLast(t.ID) {
+			p.result.Reason = Last
+		} else if len(p.tokens)-len(p.Prompt) == p.MaxTokens {
 			p.result.Reason = Length
 		} else if len(p.tokens) == s.Context {
 			p.result.Reason = Context

@@ -10,6 +10,7 @@
 package jinja
 
 import (
+	"context"
 	"fmt"
 	"strings"
 	"time"
@@ -39,9 +40,9 @@ func Parse(source string) (t *Template, err error) {
 }
 
 // Render runs the template on vars, whose keys are strings. strftime_now formats now.
-func (t *Template) Render(vars *Dict, now time.Time) (out *Text, err error) {
+func (t *Template) Render(ctx context.Context, vars *Dict, now time.Time) (out *Text, err error) {
 	defer catch(&err)
-	r := &renderer{vars: vars, now: now, line: 1, budget: budgetFor(vars)}
+	r := &renderer{ctx: ctx, vars: vars, now: now, line: 1, budget: budgetFor(vars)}
 	out, _ = r.capture(t.root, newFrame(t.root.scope, nil))
 	return out, nil
 }
@@ -49,6 +50,7 @@ func (t *Template) Render(vars *Dict, now time.Time) (out *Text, err error) {
 // renderer is the state of one rendering.
 type renderer struct {
 	budget
+	ctx  context.Context
 	vars *Dict
 	now  time.Time
 	out  *builder

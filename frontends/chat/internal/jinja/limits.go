@@ -13,6 +13,8 @@ const (
 	maxDigits  = 4300     // of an integer: Python prints none longer
 	maxBits    = 14_284   // the same limit in bits
 
+	stepsPerCheck = 1 << 14 // of the context: a millisecond or less
+
 	baseSteps = 10_000_000
 	baseBytes = 256 << 20
 
@@ -30,6 +32,7 @@ const (
 // budget is what a rendering may still spend. A step is about one node of the template evaluated.
 type budget struct {
 	steps, stepLimit int64
+	nextCheck        int64 // at most stepLimit
 	bytes, byteLimit int64
 	depth, calls     int
 }
@@ -68,13 +71,19 @@ func sizeOf(v Value) int64 {
 }
 
 func (r *renderer) step(n int) {
-	if r.steps += int64(n); r.steps > r.stepLimit {
-		r.outOfSteps()
+	if r.steps += int64(n); r.steps > r.nextCheck {
+		r.checkSteps()
 	}
 }
 
-func (r *renderer) outOfSteps() {
-	r.fail("rendering went over the limit of %d steps; look for a runaway loop in the template", r.stepLimit)
+func (r *renderer) checkSteps() {
+	if r.steps > r.stepLimit {
+		r.fail("rendering went over the limit of %d steps; look for a runaway loop in the template", r.stepLimit)
+	}
+	if err := r.ctx.Err(); err != nil {
+		panic(failure{err})
+	}
+	r.nextCheck = min(r.steps+stepsPerCheck, r.stepLimit)
 }
 
 // scan pays for searching or comparing n bytes.
@@ -105,7 +114,7 @@ func (r *renderer) checkItems(count int) {
 // enter and leave surround every recursion, because Go cannot recover from a stack overflow.
 func (r *renderer) enter() {
 	r.depth++
-	if r.steps++; r.steps > r.stepLimit || r.depth > maxDepth {
+	if r.steps++; r.steps > r.nextCheck || r.depth > maxDepth {
 		r.overLimit()
 	}
 }
@@ -116,5 +125,5 @@ func (r *renderer) overLimit() {
 	if r.depth > maxDepth {
 		r.fail("evaluation is nested over the limit of %d levels; look for endless recursion in the template", maxDepth)
 	}
-	r.outOfSteps()
+	r.checkSteps()
 }
