@@ -22,6 +22,7 @@ type commands struct {
 	Version kong.VersionFlag `help:"Print the version."`
 
 	Run      runCmd      `cmd:"" help:"Answer a prompt, or chat."`
+	Serve    serveCmd    `cmd:"" help:"Answer OpenAI's API over HTTP."`
 	Pull     pullCmd     `cmd:"" help:"Download a model from Hugging Face, and print its path."`
 	Models   modelsCmd   `cmd:"" help:"List the catalog's names, and the models that are downloaded."`
 	Inspect  inspectCmd  `cmd:"" help:"Describe a model from its header, or say why it would not run."`
@@ -50,7 +51,10 @@ func main() {
 
 func execute(args []string) error {
 	parser := kong.Must(&commands{}, kong.Name("sinter"), kong.Description(description), kong.Vars{"version": "sinter " + version()},
-		kong.ExplicitGroups([]kong.Group{{Key: "sampling", Title: "Sampling (by default, the model's own settings):"}, {Key: "machine", Title: "Running the model:"}}),
+		kong.ExplicitGroups([]kong.Group{
+			{Key: "access", Title: "Who may ask:"}, {Key: "serving", Title: "Scheduling and the cache:"},
+			{Key: "sampling", Title: "Sampling (by default, the model's own settings):"}, {Key: "machine", Title: "Running the model:"},
+		}),
 		kong.WithHyphenPrefixedParameters(true), kong.ConfigureHelp(kong.HelpOptions{Compact: true}))
 	if len(args) == 0 || args[0] == "help" {
 		args = append(args[min(len(args), 1):], "--help")

@@ -47,6 +47,7 @@ var mayImport = map[string]string{
 	"runtime/state":  "runtime/device",
 	"runtime/cpu":    "gen/cpukernels ir ir/kir/lane ir/program runtime/device",
 	"runtime/engine": "frontends/chat frontends/tokenizer internal/model internal/runner runtime/device runtime/sample runtime/sched runtime/spill runtime/state",
+	"runtime/server": "runtime/engine",
 	"runtime/spill":  "internal/atomicfile runtime/state",
 	"runtime/sched":  "runtime/device runtime/sample runtime/spill runtime/state",
 
@@ -64,7 +65,7 @@ var mayImport = map[string]string{
 	"internal/testkit": "frontends/dsl internal/model runtime/device",
 
 	"cmd/sinter": "frontends/chat frontends/hub internal/atomicfile internal/catalog internal/check internal/model internal/runner ir passes " +
-		"runtime/cpu runtime/engine runtime/sample runtime/state",
+		"runtime/cpu runtime/engine runtime/sample runtime/server runtime/state",
 	"cmd/sintergen": "archs codegen codegen/asm codegen/golang frontends/dsl internal/atomicfile ir/kir ir/kir/lane ir/program " +
 		"kernels/cpu kernels/formats passes",
 }

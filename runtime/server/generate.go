@@ -1,0 +1,85 @@
+package server
+
+import (
+	"cmp"
+	"context"
+	"net/http"
+	"time"
+
+	"github.com/sinter/sinter/runtime/engine"
+)
+
+// call is what a request for text comes to, in any API.
+type call struct {
+	engine.Request
+	model  string // the name that its reply gives
+	stream bool
+}
+
+// A reader fills in a call, which starts with the server's defaults, and notes in body what is wrong.
+type reader func(body object, c *call) dialect
+
+// A dialect puts one reply in an API's shapes: whole, or as the events of a stream.
+type dialect interface {
+	whole(engine.Reply) any
+
+	opening() []event
+	piece(engine.Piece) []event
+	closing(engine.Reply) []event
+	failed(*failure) []event
+}
+
+func (s *Server) generating(read reader) answerer {
+	return func(x *exchange) error {
+		body, err := x.body()
+		if err != nil {
+			return err
+		}
+		arrived := time.Now()
+		c := &call{Request: engine.Request{Sampling: x.model.sampling, MaxTokens: s.config.MaxTokens, Tenant: x.tenant}, model: s.config.Names[0]}
+		d := read(body, c)
+		if err := cmp.Or(s.checkModel(body), body.err()); err != nil {
+			return err
+		}
+		ctx, cancel := context.WithCancel(x.request.Context())
+		defer cancel()
+		g, err := x.model.Start(ctx, c.Request)
+		if err != nil {
+			return err
+		}
+		preparing := time.Since(arrived)
+
+		// wait accounts for a reply before its end is sent, so that a client which has it finds it in the metrics.
+		wait := func() (engine.Reply, error) {
+			reply, err := g.Wait()
+			x.notes = append(x.notes, "prompt_tokens", reply.PromptTokens, "cached_tokens", reply.CachedTokens, "reply_tokens", len(reply.IDs), "stop", reply.Stop)
+			if err == nil {
+				s.metrics.answered(reply, preparing)
+			} else if x.failure(err) == errGone {
+				s.metrics.disconnections.Inc()
+			}
+			return reply, err
+		}
+		if !c.stream {
+			reply, err := wait()
+			if err != nil {
+				return err
+			}
+			return x.send(http.StatusOK, d.whole(reply))
+		}
+
+		events := x.openStream(cancel)
+		defer events.close()
+		events.send(d.opening())
+		for piece := range g.Pieces() {
+			events.send(d.piece(piece))
+		}
+		reply, err := wait()
+		if err != nil {
+			events.send(d.failed(x.failure(err)))
+			return err
+		}
+		events.send(d.closing(reply))
+		return nil
+	}
+}

@@ -1,0 +1,58 @@
+package server
+
+import (
+	"net/http"
+	"slices"
+)
+
+// checkModel accepts a request that names no model.
+func (s *Server) checkModel(body object) error {
+	if name := ""; body.get("model", &name) && name != "" {
+		return s.checkName(name)
+	}
+	return nil
+}
+
+func (s *Server) checkName(name string) error {
+	if slices.Contains(s.config.Names, name) {
+		return nil
+	}
+	f := refuse(http.StatusNotFound, "there is no model %.80q here; ask for %q, or add the name with --alias", name, s.config.Names[0])
+	f.param, f.code = "model", "model_not_found"
+	return f
+}
+
+func (s *Server) describeModel(name string, m *loaded) any {
+	return map[string]any{"id": name, "object": "model", "created": s.started.Unix(), "owned_by": "sinter", "max_model_len": m.Context()}
+}
+
+func (s *Server) listModels(x *exchange) error {
+	var models []any
+	for _, name := range s.config.Names {
+		models = append(models, s.describeModel(name, x.model))
+	}
+	return x.send(http.StatusOK, map[string]any{"object": "list", "data": models})
+}
+
+func (s *Server) showModel(x *exchange) error {
+	name := x.request.PathValue("id")
+	if err := s.checkName(name); err != nil {
+		return err
+	}
+	return x.send(http.StatusOK, s.describeModel(name, x.model))
+}
+
+// health needs no key, but without one it gives only the status.
+func (s *Server) health(x *exchange) error {
+	if x.model == nil {
+		x.Header().Set("Retry-After", "1")
+		return x.send(http.StatusServiceUnavailable, map[string]any{"status": "loading"})
+	}
+	report := map[string]any{"status": "ok"}
+	if _, ok := s.tenantOf(x.request); ok {
+		stats := x.model.Stats()
+		report["running"], report["waiting"] = stats.Running, stats.Waiting
+		report["used_pages"], report["cached_pages"] = stats.UsedPages, stats.CachedPages
+	}
+	return x.send(http.StatusOK, report)
+}
