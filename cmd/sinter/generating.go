@@ -15,7 +15,7 @@ type generateFlags struct {
 	Model string `arg:"" help:"A GGUF file, a safetensors folder, a catalog name, or owner/name[:QUANT] on Hugging Face."`
 
 	ChatTemplate string `placeholder:"T.jinja" help:"A chat template to use instead of the model's."`
-	MaxTokens    *int   `placeholder:"N" help:"The most tokens in a reply (default: as many as fit)."`
+	MaxTokens    *int   `placeholder:"N" help:"The most tokens in a reply (default: as many as fit). To serve, a default that a request may replace."`
 
 	Temp             *float64 `placeholder:"T" group:"sampling" help:"Temperature; 0 takes the likeliest token."`
 	TopK             *int     `placeholder:"K" group:"sampling" help:"Keep the K likeliest tokens; 0 keeps all."`

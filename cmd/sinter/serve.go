@@ -88,6 +88,7 @@ func (c *serveCmd) serve(listener net.Listener, config server.Config, options en
 	config.Log.Info("ready", "model", config.Names[0], "context", m.Context(), "parallel", c.Parallel, "keys", len(config.Keys))
 	port := strconv.Itoa(listener.Addr().(*net.TCPAddr).Port)
 	fmt.Printf("listening on http://%s\n", net.JoinHostPort(cmp.Or(strings.Trim(c.Host, "[]"), "0.0.0.0"), port))
+	defer context.AfterFunc(signalled, func() { config.Log.Info("stopping") })()
 	return cmp.Or(<-served, m.Close())
 }
 

@@ -44,14 +44,15 @@ type Piece struct {
 
 // Reply is what a request gave.
 type Reply struct {
-	Text       string
-	Logprobs   []Token // those of its pieces
-	IDs        []int32 // of every token, those of a stop string included, but not the model's own end
-	Stop       Stop    // empty if the request failed
-	StopString string  // the one that it came to
+	Text         string
+	Logprobs     []Token // those of its pieces
+	IDs          []int32 // of every token, those of a stop string included, but not the model's own end
+	Stop         Stop    // empty if the request failed
+	StopString   string  // the one that it came to
+	PromptTokens int
 
 	// The rest depend on more than the request.
-	PromptTokens, CachedTokens       int // the cached ones were computed for an earlier request
+	CachedTokens                     int // of the prompt's, those that an earlier request had computed
 	Drafted, Accepted                int
 	QueueTime, PromptTime, ReplyTime time.Duration
 }

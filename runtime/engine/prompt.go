@@ -8,6 +8,9 @@ import (
 	"github.com/sinter/sinter/frontends/chat"
 )
 
+// maxVariables bounds JSON whose values take many times its size.
+const maxVariables = 4 << 20
+
 // prompt is a request's input at each stage. One given as ids has only tokens, and a raw one has no turns.
 type prompt struct {
 	turns  []chat.Message
@@ -76,6 +79,8 @@ func (m *Model) compose(ctx context.Context, req Request) (p prompt, err error) 
 		return p, badRequest("the request has both Messages and a Prompt; give one")
 	case len(req.PromptIDs) > 0 && (len(req.Messages) > 0 || req.Prompt != ""):
 		return p, badRequest("the request has both PromptIDs and text; give one")
+	case len(req.Variables) > maxVariables:
+		return p, badRequest("the template's variables are over the limit of %d MiB; send less", maxVariables>>20)
 	case len(req.Messages) == 0:
 		p.Text, p.tokens = req.Prompt, slices.Clone(req.PromptIDs)
 		return p, nil

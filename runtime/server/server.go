@@ -116,7 +116,6 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
 	case <-ctx.Done():
 	}
 
-	s.config.Log.Info("stopping")
 	const lastWords = 2 * time.Second
 	defer time.AfterFunc(s.timing.grace, func() { interrupt(errStopping) }).Stop()
 	deadline, cancel := context.WithTimeout(context.Background(), s.timing.grace+lastWords)

@@ -1,0 +1,78 @@
+//go:build unix
+
+package main
+
+import (
+	"bufio"
+	"encoding/json"
+	"io"
+	"net/http"
+	"os"
+	"os/exec"
+	"regexp"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/sinter/sinter/internal/testkit"
+)
+
+type servedReply struct {
+	Model string
+	Hash  string `json:"token_sha256"`
+	Usage struct {
+		Prompt  int `json:"prompt_tokens"`
+		Tokens  int `json:"completion_tokens"`
+		Details struct {
+			Cached int `json:"cached_tokens"`
+		} `json:"prompt_tokens_details"`
+	}
+}
+
+// serveOnce starts a server, asks it one thing, and stops it as a supervisor would.
+func serveOnce(t *testing.T, home, request string, args ...string) (reply servedReply) {
+	t.Helper()
+	server := exec.CommandContext(t.Context(), "sinter", append([]string{"serve", "--port", "0", "--threads", "1"}, args...)...)
+	server.Env, server.Stderr = append(os.Environ(), "SINTER_HOME="+home, "SINTER_API_KEY=k"), t.Output()
+	pipe, err := server.StdoutPipe()
+	testkit.Check(t, err)
+	testkit.Check(t, server.Start())
+	stdout := bufio.NewReader(pipe)
+	line, err := stdout.ReadString('\n')
+	match := regexp.MustCompile(`^listening on (http://127\.0\.0\.1:\d+)\n$`).FindStringSubmatch(line)
+	if match == nil {
+		t.Fatalf("got %q and %v", line, err)
+	}
+
+	req, err := http.NewRequest("POST", match[1]+"/v1/chat/completions", strings.NewReader(request))
+	testkit.Check(t, err)
+	req.Header.Set("Authorization", "Bearer k")
+	resp, err := http.DefaultClient.Do(req)
+	testkit.Check(t, err)
+	testkit.Check(t, json.NewDecoder(resp.Body).Decode(&reply))
+	testkit.Check(t, resp.Body.Close())
+
+	testkit.Check(t, server.Process.Signal(syscall.SIGTERM))
+	if rest, err := io.ReadAll(stdout); err != nil || len(rest) > 0 {
+		t.Errorf("standard output went on with %q and %v", rest, err)
+	}
+	testkit.Check(t, server.Wait())
+	return reply
+}
+
+func TestTheCacheOutlivesAStop(t *testing.T) {
+	request := `{"seed": 1, "ignore_eos": true, "messages": [{"role": "user", "content": "` + strings.Repeat("0123456789", 45) + `"}]}`
+	for _, shape := range []string{"llama-tiny", "gemma3-tiny", "qwen35-tiny"} {
+		t.Run(shape, func(t *testing.T) {
+			home := t.TempDir()
+			args := []string{testkit.Synth(t, testkit.Library(t, ""), shape, "Q8_0"), "--spill-gib", "0.5", "--alias", "m", "--max-tokens", "9"}
+			first, second := serveOnce(t, home, request, args...), serveOnce(t, home, request, args...)
+			if first.Model != "m" || first.Usage.Tokens != 9 || first.Usage.Details.Cached != 0 {
+				t.Errorf("the first reply is %+v", first)
+			}
+			if second.Hash != first.Hash || second.Usage.Details.Cached != first.Usage.Prompt-1 {
+				t.Errorf("after a restart, %+v became %+v", first, second)
+			}
+		})
+	}
+}
