@@ -37,11 +37,7 @@ func readShared(body object, c *call) (includeUsage bool) {
 	within(body, "max_tokens", &c.MaxTokens, 1, math.MaxInt)
 	within(body, "max_completion_tokens", &c.MaxTokens, 1, math.MaxInt)
 	body.get("ignore_eos", &c.IgnoreEnd)
-	if stop := ""; body.try("stop", &stop) {
-		c.StopStrings = []string{stop}
-	} else if body.has("stop") && !body.try("stop", &c.StopStrings) {
-		body.refuse("stop", "must be a string or a list of strings")
-	}
+	readStops(body, c)
 
 	switch canonical(body.fields["priority"]) {
 	case `"background"`:
@@ -58,6 +54,19 @@ func readShared(body object, c *call) (includeUsage bool) {
 	body.get("stream", &c.stream)
 	body.object("stream_options").get("include_usage", &includeUsage)
 	return includeUsage
+}
+
+func readStops(body object, c *call) {
+	const longest = 1 << 20 // of the JSON, as a list of strings takes many times its size
+	var stop string
+	switch {
+	case len(body.fields["stop"]) > longest:
+		body.refuse("stop", "is over %d MiB; give a few short strings", longest>>20)
+	case body.try("stop", &stop):
+		c.StopStrings = []string{stop}
+	case body.has("stop") && !body.try("stop", &c.StopStrings):
+		body.refuse("stop", "must be a string or a list of strings")
+	}
 }
 
 func readSampling(body object, c *call) {

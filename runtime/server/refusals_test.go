@@ -49,7 +49,8 @@ func TestARefusalNamesItsField(t *testing.T) {
 	for body, want := range map[string]string{
 		"": "not JSON", `{"prompt": "a"} x`: "byte 17", "[]": "not an object", "null": "not an object", strings.Repeat("[", 1e6): "not JSON",
 		"{}": "prompt must be", `{"prompt": []}`: "prompt must be", `{"prompt": [-1]}`: "no token -1", `{"prompt": [4294967297]}`: "prompt must be",
-		`{"prompt": "a", "stop": "` + strings.Repeat("x", 2000) + `"}`: "stop strings",
+		`{"prompt": "a", "stop": "` + strings.Repeat("x", 2000) + `"}`:    "stop strings",
+		`{"prompt": "a", "stop": [` + strings.Repeat(`"",`, 1e6) + `""]}`: "stop is over",
 	} {
 		s.want("POST", completionRoute, body, 400, want)
 	}
