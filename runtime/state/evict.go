@@ -12,10 +12,10 @@ import (
 // side requests. Past a cap only age counts, so that a huge one that is over does not hold its place for long.
 func (p *Pool) worth(tokens int) int { return p.clock + 16*min(tokens, 8192) }
 
-// leastWorth finds the leaf to let go of. There must be an idle node, and so an idle leaf.
-func (p *Pool) leastWorth() (least *node) {
+// leastWorth finds the idle leaf to let go of, if there is one besides the spared.
+func (p *Pool) leastWorth(spared *node) (least *node) {
 	for _, n := range p.nodes {
-		if n != nil && n.users == 0 && len(n.children) == 0 && (least == nil || n.worth < least.worth) {
+		if n != nil && n != spared && n.users == 0 && len(n.children) == 0 && (least == nil || n.worth < least.worth) {
 			least = n
 		}
 	}
@@ -27,10 +27,18 @@ func (p *Pool) evict(n *node) {
 	p.remove(n)
 }
 
-// trim brings the cache within its limit. While the disk is behind it waits for a later call, as no page is needed yet.
-func (p *Pool) trim(spared int) {
-	for p.idle+spared > p.Cached && p.idle > 0 && (p.Spill == nil || !p.Spill.Busy()) {
-		p.evict(p.leastWorth())
+// trim brings the cache within its limit, but for the sequence that ended last. No page is needed yet, so while the
+// disk is behind it stops, and goes on as more tokens are computed.
+func (p *Pool) trim() {
+	for p.trimming = false; p.idle > p.Cached; {
+		least := p.leastWorth(p.last)
+		if least == nil {
+			return
+		}
+		if p.trimming = p.Spill != nil && p.Spill.Busy(); p.trimming {
+			return
+		}
+		p.evict(least)
 	}
 }
 

@@ -33,7 +33,9 @@ type Pool struct {
 	nodes       []*node // by page; nil for one that is free or only reserved
 	idle        int     // nodes that no sequence is using
 	checkpoints []*checkpoint
-	clock       int // tokens computed so far
+	clock       int   // tokens computed so far
+	last        *node // where the sequence that was released last ends
+	trimming    bool  // trim has more to do
 }
 
 // NewPool starts with everything free.
@@ -68,7 +70,7 @@ func (p *Pool) hasRoom(pages int) bool {
 // takePage needs hasRoom.
 func (p *Pool) takePage() int {
 	for p.Pages > 0 && p.pages.used() > p.Pages {
-		p.evict(p.leastWorth())
+		p.evict(p.leastWorth(nil))
 	}
 	page := p.pages.take()
 	if page == len(p.nodes) {

@@ -161,6 +161,9 @@ func (s *Sequence) Commit(tokens []int32) {
 			s.pages[at] = s.path[at].page
 		}
 	}
+	if p.trimming {
+		p.trim()
+	}
 }
 
 // Load commits tokens whose page, and slot if it has one, a Spill has kept. The sequence must end at a page's end.
@@ -210,18 +213,16 @@ func (s *Sequence) Release() {
 	if at := len(s.path) - 1; at >= 0 && s.path[at].open && s.path[at].users == 1 {
 		s.path[at] = p.settle(s.path[at])
 	}
-	freed := 0
-	for _, n := range s.path {
-		if n.worth = max(n.worth, p.worth(len(s.tokens))); n.users == 1 && !s.private() {
-			freed++
-		}
-	}
-	p.trim(freed)
 	for _, n := range slices.Backward(s.path) {
+		n.worth = max(n.worth, p.worth(len(s.tokens)))
 		if p.unpin(n); s.private() {
 			p.remove(n)
 		}
 	}
+	if len(s.path) > 0 && !s.private() {
+		p.last = s.path[len(s.path)-1]
+	}
+	p.trim()
 	s.root.users--
 	p.forgetIfEmpty(s.root)
 	*s = Sequence{}

@@ -131,8 +131,8 @@ func TestSequencesKeepTheirOwnStateAndGiveItAllBack(t *testing.T) {
 			for _, u := range users {
 				u.Release()
 			}
-			p.Cached = 0
-			if p.NewSequence().Release(); p.Usage() != (Usage{}) || len(p.roots) > 0 {
+			p.Cached, p.last = 0, nil
+			if p.trim(); p.Usage() != (Usage{}) || len(p.roots) > 0 {
 				t.Errorf("it ends with %+v, and %d tenants", p.Usage(), len(p.roots))
 			}
 		})
@@ -159,5 +159,31 @@ func TestEqualTokensShareTheirPages(t *testing.T) {
 	}
 	if running.Pages != 2+3 || p.Usage() != (Usage{Cached: 3}) {
 		t.Errorf("they use %+v, and leave %+v", running, p.Usage())
+	}
+}
+
+// slowDisk is behind as soon as it has two pages to write.
+type slowDisk struct{ queued int }
+
+func (d *slowDisk) Put(string, []int32, bool, func([]byte) error) { d.queued++ }
+func (d *slowDisk) Busy() bool                                    { return d.queued >= 2 }
+
+func TestTheCacheKeepsToItsLimitWhileTheDiskKeepsUp(t *testing.T) {
+	const pages = 10 // of each request, which is more than the disk takes at once
+	r := &recorder{slots: map[int]uint64{}, pages: map[int][testPageTokens]uint64{}}
+	p, disk := NewPool(r, testPageTokens, Limits{Cached: 5}), &slowDisk{}
+	p.Spill = disk
+	var previous []int32
+	for request := range int32(20) {
+		s, _ := p.Resume("", nil, pages*testPageTokens)
+		for range pages * testPageTokens {
+			disk.queued = 0
+			r.feed(user{s, ""}, []int32{request}, nil)
+		}
+		if kept, _ := p.Reach("", previous); kept != len(previous) || p.Usage().Cached > pages {
+			t.Fatalf("request %d ends with %+v, and %d tokens of the one before", request, p.Usage(), kept)
+		}
+		previous = s.Tokens()
+		s.Release()
 	}
 }
