@@ -132,7 +132,8 @@ func (s *Scheduler) stepDrafter(open []proposal) error {
 		}
 		p.guess = p.drafts
 	}
-	if len(open) > 0 && len(s.batch.Tokens) <= len(open)*(2+2*s.Drafts.Most+d.Block) { // a prompt's tokens are no cost of drafting
+	// A prompt's tokens are no cost of drafting. A step that only keeps up counts, or one stall would end drafts for good.
+	if len(s.batch.Tokens) <= len(s.batch.Sequences)*(2+2*s.Drafts.Most+d.Block) {
 		blend(&s.pace.draftStep, time.Since(start).Seconds(), 0.1)
 	}
 	return nil

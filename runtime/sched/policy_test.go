@@ -303,3 +303,17 @@ func TestDraftsFollowTheirGain(t *testing.T) {
 		})
 	}
 }
+
+func TestDraftsComeBackAfterAStall(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		d := newToy()
+		d.step, d.row = time.Minute, 0 // as when the process is suspended
+		s := serve(t, newToy(), sched.Config{Drafts: sched.Drafts{Most: 8, Drafter: &device.Drafter{Executable: d, Vocab: toyVocab}}}, state.Limits{})
+		submit(t.Context(), t, s, ask(1, 5, 3)).wait()
+		synctest.Wait()
+		d.step = time.Millisecond
+		if w := submit(t.Context(), t, s, ask(2, 5, 400)).wait(); w.Accepted < 200 {
+			t.Errorf("got %+v", w.Result)
+		}
+	})
+}
