@@ -50,6 +50,7 @@ type Model struct {
 	Path    string // empty for a shape
 	Kind    Kind
 	Library *dsl.Library
+	Files   []string // that hold its weights, once they are open
 
 	header dsl.File
 	close  func() error // nil until files are open
@@ -151,7 +152,7 @@ func (m *Model) openGGUF() error {
 	if err != nil {
 		return err
 	}
-	m.Kind, m.close, m.header.Meta = GGUF, sync.OnceValue(file.Close), file.Meta
+	m.Kind, m.Files, m.close, m.header.Meta = GGUF, file.Paths, sync.OnceValue(file.Close), file.Meta
 	for _, t := range file.Tensors {
 		m.header.Tensors = append(m.header.Tensors, dsl.Tensor{Name: t.Name, Shape: t.Shape, Format: m.typeName(t.Type), Data: t.Data})
 	}
@@ -226,7 +227,7 @@ func (m *Model) Header() (*dsl.File, error) {
 	if err != nil {
 		return nil, errors.Join(fmt.Errorf("%s: %w", m.Name, err), folder.Close())
 	}
-	m.close, m.header.Meta = sync.OnceValue(folder.Close), config
+	m.Files, m.close, m.header.Meta = folder.Paths, sync.OnceValue(folder.Close), config
 	for _, t := range tensors {
 		m.header.Tensors = append(m.header.Tensors, dsl.Tensor{
 			Name: t.Name, Shape: t.Shape, Format: strings.ToLower(t.DType), Data: t.Data, Padded: t.Padded,

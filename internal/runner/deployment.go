@@ -4,9 +4,7 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"io"
-	"io/fs"
 	"os"
-	"path/filepath"
 
 	"github.com/sinter/sinter/codegen"
 	"github.com/sinter/sinter/frontends/dsl"
@@ -54,14 +52,7 @@ func hashFile(sum io.Writer, path string) error {
 
 func (p part) hash(sum io.Writer) error {
 	_, _ = fmt.Fprintln(sum, p.lowered.Program, p.compiled.Bodies)
-	paths := []string{p.source.Path}
-	if p.source.Kind == model.Safetensors {
-		names, _ := fs.Glob(os.DirFS(p.source.Path), "*.safetensors") // the pattern is valid
-		for paths = nil; len(names) > 0; names = names[1:] {
-			paths = append(paths, filepath.Join(p.source.Path, names[0]))
-		}
-	}
-	for _, path := range paths {
+	for _, path := range p.source.Files {
 		info, err := os.Stat(path)
 		if err != nil {
 			return err

@@ -10,15 +10,15 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/sinter/sinter/frontends/gguf"
 	"github.com/sinter/sinter/internal/atomicfile"
 	"github.com/sinter/sinter/internal/testkit"
 )
 
-func TestAModelInThreeParts(t *testing.T) {
+func threeParts(t *testing.T) (paths []string) {
 	meta, entries := tinyContent(t)
-	var paths []string
 	dir := t.TempDir()
 	for i, tensors := range slices.Collect(slices.Chunk(entries, len(entries)/3+1)) {
 		meta["split.no"], meta["split.count"], meta["split.tensors.count"] = int64(i), int64(3), int64(len(entries))
@@ -26,6 +26,31 @@ func TestAModelInThreeParts(t *testing.T) {
 		testkit.Check(t, atomicfile.Write(paths[i], func(w io.Writer) error { return gguf.Write(w, meta, tensors) }))
 		meta = map[string]any{}
 	}
+	return paths
+}
+
+func TestASpillServesOnlyWhatWroteIt(t *testing.T) {
+	paths, o := threeParts(t), Options{Spill: 1 << 30, SpillDir: t.TempDir()}
+	wantHit := func(after string, want bool) {
+		t.Helper()
+		m := open(t, paths[0], o)
+		if reply := generate(t, m, Request{PromptIDs: testkit.Tokens(1, 200), MaxTokens: 1}); reply.CachedTokens > 0 != want {
+			t.Errorf("after %s, %d tokens were cached", after, reply.CachedTokens)
+		}
+		testkit.Check(t, m.Close())
+	}
+	wantHit("nothing", false)
+	wantHit("a restart", true)
+	for _, path := range paths {
+		testkit.Check(t, os.Chtimes(path, time.Time{}, time.Unix(1e9, 0)))
+		wantHit("a change to "+filepath.Base(path), false)
+	}
+	o.Draft = paths[0]
+	wantHit("a drafter was added", false)
+}
+
+func TestAModelInThreeParts(t *testing.T) {
+	paths := threeParts(t)
 	want := generate(t, open(t, tiny, Options{}), ask(user("hi"))).Text
 	if got := generate(t, open(t, paths[2], Options{}), ask(user("hi"))).Text; got != want {
 		t.Errorf("the parts say %q, and the whole %q", got, want)
