@@ -21,6 +21,14 @@ const (
 // DefaultCache is the bytes that a server's prefix cache keeps.
 func DefaultCache() int64 { return min(8<<30, machineMemory()/4) }
 
+// spillBuffer has room for a chat's checkpoints, which often leave the cache together.
+func (c Config) spillBuffer(checkpointBytes int) int {
+	if !c.Spills || c.Memory == 0 {
+		return 0
+	}
+	return min(max(int(c.Memory/32), fewestCheckpoints*checkpointBytes), 1<<30)
+}
+
 // fit counts the model and its drafter together. Only the model's positions bound the context.
 func (r *Runner) fit(c Config) (length int, limits state.Limits, err error) {
 	var sum cpu.Footprint
@@ -54,7 +62,12 @@ func fit(c Config, trained, most int, f cpu.Footprint) (length int, limits state
 	}
 	page := max(f.Page, 1)
 	fixed := overheadBytes + f.Weights + f.Step + asked*f.Asked + sequences*f.Slot + page
-	limits.Checkpoints = min(max(min(int(c.Cache)/2, (budget-fixed)/4)/max(f.Slot, 1), fewestCheckpoints), mostCheckpoints)
+	fixed += 2 * c.spillBuffer(f.Page+f.Slot) // it is on Go's heap, which holds as much again in garbage
+	spare := (budget - fixed) / 4
+	if c.Memory > 0 && c.Context > 0 { // a context that was named comes before the cache
+		spare = min(spare, budget-fixed-(length+ir.Segment-1)/ir.Segment*page)
+	}
+	limits.Checkpoints = min(max(min(int(c.Cache)/2, spare)/max(f.Slot, 1), fewestCheckpoints), mostCheckpoints)
 	limits.Cached = min(max(int(c.Cache)-limits.Checkpoints*f.Slot, 0)/page, mostCached)
 	fixed += limits.Checkpoints * f.Slot
 	limits.Pages = min((budget-fixed)/page, ir.MaxElements)

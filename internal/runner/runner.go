@@ -46,6 +46,7 @@ type Config struct {
 	AllLogits  bool         // a step is asked for every token's logits, and not one row a sequence
 	Drafts     int          // rows that a sequence may add to those
 	Cache      int64        // bytes that the prefix cache may keep
+	Spills     bool         // what the cache lets go of is copied, to be written to disk
 	Drafter    *model.Model // another file that drafts for it, which must stay open as long
 	Head       Head         // without a Drafter
 	Log        func(message string)
@@ -63,6 +64,8 @@ type Runner struct {
 	Context    int
 	Vocab      int
 	StepTokens int
+
+	SpillBuffer int // bytes that Config.Memory leaves for the spill; 0 if it is not limited
 
 	batch device.Batch
 	parts []part // the model, and its drafter
@@ -166,6 +169,7 @@ func Load(m *model.Model, c Config) (*Runner, error) {
 	} else if err := r.loadOnCPU(c); err != nil {
 		return nil, err
 	}
+	r.SpillBuffer = c.spillBuffer(r.State.Size(device.Page) + r.State.Size(device.Slot))
 	r.Pool = state.NewPool(r.State, ir.Segment, limits)
 	return r, nil
 }

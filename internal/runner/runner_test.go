@@ -260,6 +260,7 @@ func TestContextFitsTheModelAndTheMemory(t *testing.T) {
 		{Config{Memory: fixed + 4<<20, Sequences: 2}, 0, "--memory 512"},
 		{Config{Memory: fixed + 4<<20, Context: 513}, 0, "use --ctx 512"},
 		{Config{Memory: fixed + 4<<20, StepTokens: 1024, AllLogits: true}, 0, "--memory 384"},
+		{Config{Memory: fixed + 16<<20, Spills: true}, 0, "--memory 512"},
 		{Config{Memory: fixed}, 0, "needs at least 167 MiB"},
 	} {
 		var said string
@@ -268,6 +269,14 @@ func TestContextFitsTheModelAndTheMemory(t *testing.T) {
 		if got := fmt.Sprint(said, " ", n, " ", err); !strings.Contains(got, c.want) {
 			t.Errorf("%+v: got %q, want %q", c.config, got, c.want)
 		}
+	}
+}
+
+func TestANamedContextComesBeforeCheckpoints(t *testing.T) {
+	c := Config{Memory: overheadBytes + 100<<20, Context: 90 * ir.Segment, Cache: 1 << 30}
+	_, limits, err := fit(c, c.Context, 0, cpu.Footprint{Page: 1 << 20, Slot: 1 << 20})
+	if err != nil || limits.Pages != 90 || limits.Checkpoints != 8 {
+		t.Errorf("got %+v and %v", limits, err)
 	}
 }
 

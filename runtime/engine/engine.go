@@ -97,7 +97,7 @@ func (m *Model) schedule(o Options) error {
 			return err
 		}
 		if c.Spill, err = spill.Open(spill.Config{
-			Dir: o.SpillDir, Limit: o.Spill, Deployment: deployment, Log: o.Log,
+			Dir: o.SpillDir, Limit: o.Spill, Buffer: r.SpillBuffer, Deployment: deployment, Log: o.Log,
 			PageTokens: r.Pool.PageTokens(), PageBytes: r.State.Size(device.Page), SlotBytes: r.State.Size(device.Slot),
 		}); err != nil {
 			return fmt.Errorf("cannot spill to disk (%w); name another folder", err)

@@ -78,7 +78,7 @@ func (o Options) runner() runner.Config {
 	return runner.Config{
 		Backend: o.Backend, ISA: o.ISA, Threads: o.Threads, Context: o.Context, Memory: o.Memory, Disable: o.Disable, Log: o.Log,
 		StepTokens: runner.DefaultStepTokens + o.Parallel/32*32, Sequences: o.Parallel, Drafts: o.DraftTokens, Cache: o.Cache,
-		Head: draftWords[o.Draft],
+		Head: draftWords[o.Draft], Spills: o.Spill > 0,
 	}
 }
 

@@ -6,6 +6,7 @@
 package spill
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"fmt"
@@ -19,15 +20,11 @@ import (
 	"github.com/sinter/sinter/internal/atomicfile"
 )
 
-const (
-	busyBytes = 128 << 20 // waiting to be written, from which the cache should hold back
-	mostBytes = 1 << 30   // from which more is dropped
-)
-
 // Config says where a Store is, and what it holds.
 type Config struct {
 	Dir        string
 	Limit      int64  // bytes, of all deployments together
+	Buffer     int    // bytes that may wait to be written, by default 1 GiB; more is dropped
 	Deployment string // all that the bits and layout of a state depend on
 	PageTokens int
 	PageBytes  int
@@ -68,6 +65,7 @@ type pending struct {
 
 // Open reads the folder's headers, and starts the writer. The caller ends it with Finish.
 func Open(c Config) (*Store, error) {
+	c.Buffer = cmp.Or(c.Buffer, 1<<30)
 	s := &Store{Config: c, files: map[string]*file{}, children: map[key][]*file{}}
 	s.changed = sync.NewCond(&s.mu)
 	if err := os.MkdirAll(c.Dir, 0o700); err != nil {
@@ -157,7 +155,7 @@ func (s *Store) Put(tenant string, tokens []int32, checkpoint bool, export func(
 		f.used = time.Now()
 		return
 	}
-	if s.closed || s.queued >= mostBytes || int64(size) > s.Limit || slices.ContainsFunc(s.queue, func(q pending) bool { return q.key == p.key }) {
+	if s.closed || s.queued >= s.Buffer || int64(size) > s.Limit || slices.ContainsFunc(s.queue, func(q pending) bool { return q.key == p.key }) {
 		return
 	}
 	if p.state = make([]byte, size); export(p.state) == nil {
@@ -170,8 +168,10 @@ func (s *Store) Put(tenant string, tokens []int32, checkpoint bool, export func(
 func (s *Store) Busy() bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.queued >= busyBytes
+	return s.busy()
 }
+
+func (s *Store) busy() bool { return s.queued > s.Buffer/8 }
 
 func (s *Store) writeAll() {
 	s.mu.Lock()
@@ -217,7 +217,7 @@ func (s *Store) Finish(ctx context.Context, offer func(ready func() bool)) {
 	}
 	before := until(func() bool { return true })
 	offer(func() bool {
-		return until(func() bool { return s.queued < busyBytes })-before < s.Limit && ctx.Err() == nil
+		return until(func() bool { return !s.busy() })-before < s.Limit && ctx.Err() == nil
 	})
 	until(func() bool { return len(s.queue) == 0 })
 	s.mu.Lock()

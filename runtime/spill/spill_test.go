@@ -142,6 +142,18 @@ func TestTheLimitTakesOldEndsFirstAndNothingOfOthers(t *testing.T) {
 	}
 }
 
+func TestWhatTheBufferCannotHoldIsDropped(t *testing.T) {
+	s := open(t, Config{Dir: t.TempDir(), Buffer: 2 * pageBytes})
+	s.queued = s.Buffer // nothing is in the queue, so the writer leaves it alone
+	s.Put("", tokens, false, func([]byte) error {
+		t.Error("it took a copy")
+		return nil
+	})
+	if !s.Busy() {
+		t.Error("it is not busy")
+	}
+}
+
 func TestAFailingDiskIsReportedOnce(t *testing.T) {
 	notices := 0
 	s := open(t, Config{Dir: filepath.Join(t.TempDir(), "gone"), Log: func(string) { notices++ }})
