@@ -36,17 +36,18 @@ type Config struct {
 type Store struct {
 	Config
 
-	mu       sync.Mutex
-	changed  *sync.Cond
-	files    map[string]*file // by name
-	children map[key][]*file
-	bytes    int64
-	queue    []pending
-	queued   int   // bytes
-	offered  int64 // bytes that were ever queued
-	failing  bool
-	closed   bool
-	writer   sync.WaitGroup
+	mu        sync.Mutex
+	changed   *sync.Cond
+	files     map[string]*file // by name
+	children  map[key][]*file
+	bytes     int64
+	queue     []pending
+	queued    int  // bytes
+	finishing bool // what is put now comes in order of worth, so none of it displaces another
+	full      bool // of such files
+	failing   bool
+	closed    bool
+	writer    sync.WaitGroup
 }
 
 type file struct {
@@ -55,12 +56,14 @@ type file struct {
 	name  string
 	bytes int64
 	used  time.Time
+	kept  bool // it was put while finishing
 }
 
 type pending struct {
 	entry
 	key   key
 	state []byte
+	kept  bool
 }
 
 // Open reads the folder's headers, and starts the writer. The caller ends it with Finish.
@@ -114,16 +117,21 @@ func (s *Store) remove(f *file) {
 }
 
 // makeRoom removes the files that were used longest ago, but none before those that follow it.
-func (s *Store) makeRoom(bytes int64) {
+// It reports whether there is room, which there is unless the rest are kept.
+func (s *Store) makeRoom(bytes int64) bool {
 	for s.bytes > 0 && s.bytes+bytes > s.Limit {
 		var oldest *file
 		for _, f := range s.files {
-			if s.children[f.key] == nil && (oldest == nil || f.used.Before(oldest.used)) {
+			if !f.kept && s.children[f.key] == nil && (oldest == nil || f.used.Before(oldest.used)) {
 				oldest = f
 			}
 		}
+		if oldest == nil {
+			return false
+		}
 		s.remove(oldest)
 	}
+	return true
 }
 
 // chain lists the keys of a tenant's start, and of each whole page of tokens.
@@ -152,14 +160,14 @@ func (s *Store) Put(tenant string, tokens []int32, checkpoint bool, export func(
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if f := s.files[p.key.name()]; f != nil && f.tokens != nil {
-		f.used = time.Now()
+		f.used, f.kept = time.Now(), s.finishing
 		return
 	}
 	if s.closed || s.queued >= s.Buffer || int64(size) > s.Limit || slices.ContainsFunc(s.queue, func(q pending) bool { return q.key == p.key }) {
 		return
 	}
-	if p.state = make([]byte, size); export(p.state) == nil {
-		s.queue, s.queued, s.offered = append(s.queue, p), s.queued+size, s.offered+int64(size)
+	if p.state, p.kept = make([]byte, size), s.finishing; export(p.state) == nil {
+		s.queue, s.queued = append(s.queue, p), s.queued+size
 		s.changed.Broadcast()
 	}
 }
@@ -181,44 +189,53 @@ func (s *Store) writeAll() {
 			s.changed.Wait()
 			continue
 		}
-		p := s.queue[0]
-		f := &file{entry: p.entry, key: p.key, name: p.key.name(), bytes: int64(len(p.head()) + len(p.state) + sumBytes)}
-		if damaged := s.files[f.name]; damaged != nil {
-			s.remove(damaged)
-		}
-		s.makeRoom(f.bytes)
-		s.mu.Unlock()
-		err := atomicfile.WritePrivate(s.path(f), func(w io.Writer) error { return p.write(w, p.state) })
-		s.mu.Lock()
-		if f.used = time.Now(); err == nil {
-			s.add(f)
-		} else if !s.failing {
-			s.Log(fmt.Sprintf("nothing is spilled for as long as this fails: %v", err))
-		}
-		s.failing, s.queue, s.queued = err != nil, slices.Delete(s.queue, 0, 1), s.queued-len(p.state)
+		s.write(s.queue[0])
+		s.queued -= len(s.queue[0].state)
+		s.queue = slices.Delete(s.queue, 0, 1)
 		s.changed.Broadcast()
 	}
 }
 
-// Finish lets offer put what it has, for as long as that fits and ctx lasts, and waits for the writes. Then it stops the writer.
+// write lets go of the lock while the disk works.
+func (s *Store) write(p pending) {
+	f := &file{entry: p.entry, key: p.key, name: p.key.name(), bytes: int64(len(p.head()) + len(p.state) + sumBytes), kept: p.kept}
+	if damaged := s.files[f.name]; damaged != nil {
+		s.remove(damaged)
+	}
+	if s.full = s.full || !s.makeRoom(f.bytes); s.full {
+		return
+	}
+	s.mu.Unlock()
+	err := atomicfile.WritePrivate(s.path(f), func(w io.Writer) error { return p.write(w, p.state) })
+	s.mu.Lock()
+	if f.used = time.Now(); err == nil {
+		s.add(f)
+	} else if !s.failing {
+		s.Log(fmt.Sprintf("nothing is spilled for as long as this fails: %v", err))
+	}
+	s.failing = err != nil
+}
+
+// Finish lets offer put what it has, the most valuable first, for as long as that fits and ctx lasts, and waits
+// for the writes. Then it stops the writer.
 func (s *Store) Finish(ctx context.Context, offer func(ready func() bool)) {
 	defer context.AfterFunc(ctx, func() {
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		s.changed.Broadcast()
 	})()
-	until := func(done func() bool) (offered int64) {
+	until := func(done func() bool) (goOn bool) {
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		for !done() && ctx.Err() == nil {
 			s.changed.Wait()
 		}
-		return s.offered
+		return !s.full && ctx.Err() == nil
 	}
-	before := until(func() bool { return true })
-	offer(func() bool {
-		return until(func() bool { return !s.busy() })-before < s.Limit && ctx.Err() == nil
-	})
+	s.mu.Lock()
+	s.finishing = true
+	s.mu.Unlock()
+	offer(func() bool { return until(func() bool { return !s.busy() }) })
 	until(func() bool { return len(s.queue) == 0 })
 	s.mu.Lock()
 	s.closed = true

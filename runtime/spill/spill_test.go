@@ -142,6 +142,23 @@ func TestTheLimitTakesOldEndsFirstAndNothingOfOthers(t *testing.T) {
 	}
 }
 
+func TestAStopKeepsWhatItOffersFirst(t *testing.T) {
+	c := Config{Dir: t.TempDir(), Limit: 3 * (pageBytes + 100)}
+	for life := range int32(2) { // the second finds the first page there already
+		s := open(t, c)
+		s.Finish(t.Context(), func(ready func() bool) {
+			for i := int32(0); i < 20 && ready(); i++ {
+				s.Put("", []int32{i, i * life}, false, func([]byte) error { return nil })
+			}
+		})
+		for i := range int32(3) {
+			if s.Find("", []int32{i, i * life}, 0, false).End != 2 {
+				t.Errorf("stop %d lost page %d", life, i)
+			}
+		}
+	}
+}
+
 func TestWhatTheBufferCannotHoldIsDropped(t *testing.T) {
 	s := open(t, Config{Dir: t.TempDir(), Buffer: 2 * pageBytes})
 	s.queued = s.Buffer // nothing is in the queue, so the writer leaves it alone
