@@ -34,7 +34,10 @@ func (r *Runner) fit(c Config) (length int, limits state.Limits, err error) {
 	var sum cpu.Footprint
 	for _, p := range r.parts {
 		f := cpu.Measure(&p.compiled.Table, p.compiled)
-		sum = cpu.Footprint{Weights: sum.Weights + f.Weights, Step: sum.Step + f.Step, Asked: sum.Asked + f.Asked, Slot: sum.Slot + f.Slot, Page: sum.Page + f.Page}
+		sum = cpu.Footprint{
+			Weights: sum.Weights + f.Weights, Step: sum.Step + f.Step, Asked: sum.Asked + f.Asked,
+			Slot: sum.Slot + f.Slot, Draft: sum.Draft + f.Draft, Page: sum.Page + f.Page,
+		}
 	}
 	return fit(c, r.parts[0].lowered.Context, r.parts[0].compiled.MaxPositions, sum)
 }
@@ -61,13 +64,13 @@ func fit(c Config, trained, most int, f cpu.Footprint) (length int, limits state
 		budget = int(machineMemory() / 5 * 4)
 	}
 	page := max(f.Page, 1)
-	fixed := overheadBytes + f.Weights + f.Step + asked*f.Asked + sequences*f.Slot + page
+	fixed := overheadBytes + f.Weights + f.Step + asked*f.Asked + sequences*(f.Slot+c.Drafts*f.Draft) + page
 	fixed += 2 * c.spillBuffer(f.Page+f.Slot) // it is on Go's heap, which holds as much again in garbage
 	spare := (budget - fixed) / 4
 	if c.Memory > 0 && c.Context > 0 { // a context that was named comes before the cache
 		spare = min(spare, budget-fixed-(length+ir.Segment-1)/ir.Segment*page)
 	}
-	limits.Checkpoints = min(max(min(int(c.Cache)/2, spare)/max(f.Slot, 1), fewestCheckpoints), mostCheckpoints)
+	limits.Checkpoints = min(max(min(int(c.Cache)/4, spare)/max(f.Slot, 1), fewestCheckpoints), mostCheckpoints)
 	limits.Cached = min(max(int(c.Cache)-limits.Checkpoints*f.Slot, 0)/page, mostCached)
 	fixed += limits.Checkpoints * f.Slot
 	limits.Pages = min((budget-fixed)/page, ir.MaxElements)

@@ -173,6 +173,39 @@ func TestSequencesInOneStepDoNotMeet(t *testing.T) {
 	}
 }
 
+// Forks of one text share its pages, and attention then takes them through those together.
+func TestSequencesThatSharePagesDoNotMeet(t *testing.T) {
+	for _, shape := range testkit.TinyShapes(t) {
+		t.Run(shape, func(t *testing.T) {
+			if length(300) < 300 {
+				t.Skip("whole pages are too slow here")
+			}
+			r, text := load(t, tiny(t, shape, "Q4_K_M"), Config{Cache: 1 << 30}), testkit.Tokens(8, 300)
+			var b device.Batch
+			var want []float32
+			for i, n := range []int{130, 256, 300, 300, 20} {
+				s, err := r.Pool.Resume("", text[:n], n+1)
+				testkit.Check(t, err)
+				_, err = r.Feed(context.Background(), s, text[len(s.Tokens()):n], nil)
+				testkit.Check(t, err)
+				own := testkit.Tokens(uint64(i), 1+i%3)
+				testkit.Check(t, r.Admit(s, own))
+				s.Add(&b, 0, own, 0)
+				alone, err := r.Feed(context.Background(), r.Pool.NewSequence(), slices.Concat(text[:n], own), nil)
+				testkit.Check(t, err)
+				b.Asked, want = append(b.Asked, len(b.Tokens)-1), append(want, alone...)
+			}
+			if b.Sequences[1].Pages[1] != b.Sequences[2].Pages[1] {
+				t.Fatal("the sequences share no pages")
+			}
+			testkit.Check(t, r.Run(&b))
+			for i := range b.Asked {
+				testkit.SameBits(t, fmt.Sprint("sequence ", i), r.Logits(i), want[i*r.Vocab:][:r.Vocab])
+			}
+		})
+	}
+}
+
 // Wrong drafts follow the right ones in each step, and only some of the right ones are kept.
 func TestDraftsThatAreTakenBackLeaveNoTrace(t *testing.T) {
 	for _, shape := range testkit.TinyShapes(t) {

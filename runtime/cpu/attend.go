@@ -18,12 +18,6 @@ const (
 	masked = -math.MaxFloat32
 )
 
-// attendPlan cuts a step into tasks: a run of one sequence's tokens, one head, and some of its queries.
-type attendPlan struct {
-	tokens, queries int // in a task
-	parts           int // of a head's queries
-}
-
 // segment is the address of one head's part of a page.
 func (e *Executable) segment(h *program.History, s *device.Sequence, number, head int) int {
 	if h.RingPages > 0 {
@@ -45,54 +39,22 @@ func attendScratchBytes(t *program.Table) int {
 	return tileQueries * (3*sumStride(widest) + scoreStride + 4*4)
 }
 
-func (e *Executable) planAttention() (tasks int) {
-	group, heads := e.step.Group, e.layer.histories[e.step.Keys].Heads
-	p := &e.attend
-	p.queries = min(group, tileQueries)
-	p.tokens = tileQueries / p.queries
-	for _, s := range e.batch.Sequences {
-		tasks += ceilDiv(s.Count, p.tokens) * heads
-	}
-	if share := len(e.pool.workers) / tasks; share > 1 { // too few heads for the workers
-		p.queries = min(p.queries, ceilDiv(group, share))
-	}
-	p.parts = ceilDiv(group, p.queries)
-	return tasks * p.parts
-}
-
-// attendTask is a tile of queries, one row for each, and the worker's memory for them.
+// attendTask is some queries of one head, one row for each, and the worker's memory for them.
 type attendTask struct {
-	sequence         *device.Sequence
-	head, firstQuery int
-	row, pos         int // of its first token
-	tokens, queries  int
+	piece
+	head, firstQuery, queries int
 
 	q, scores, sums, segmentSums int
 	top, segmentTop, keep, add   int
 }
 
-// locate numbers tasks head by head, so that each worker's range holds early tokens and late ones alike.
-func (e *Executable) locate(task, heads int) (t attendTask) {
-	p, runs := &e.attend, 0
-	for i := range e.batch.Sequences {
-		runs += ceilDiv(e.batch.Sequences[i].Count, p.tokens)
-	}
-	t.head, t.firstQuery = task/runs/p.parts%heads, task/runs%p.parts*p.queries
-	t.queries = min(p.queries, e.step.Group-t.firstQuery)
-	for i, run := 0, task%runs; ; i++ {
-		s := &e.batch.Sequences[i]
-		if first := run * p.tokens; first < s.Count {
-			t.sequence, t.row, t.pos, t.tokens = s, t.row+first, s.Pos+first, min(p.tokens, s.Count-first)
-			return t
-		}
-		run, t.row = run-ceilDiv(s.Count, p.tokens), t.row+s.Count
-	}
-}
-
+// attendTile numbers tasks head by head, so that each worker's range holds early tokens and late ones alike.
 func (e *Executable) attendTile(w *worker, task int) {
-	s := e.step
+	s, p := e.step, &e.attend
 	keys, values := &e.layer.histories[s.Keys], &e.layer.histories[s.Values]
-	t := e.locate(task, keys.Heads)
+	tile, part := &p.tiles[task%len(p.tiles)], task/len(p.tiles)
+	t := attendTask{piece: tile.pieces[0], head: part / p.parts, firstQuery: part % p.parts * p.queries}
+	t.tokens, t.queries = tile.tokens, min(p.queries, s.Group-t.firstQuery)
 	rows, qStride, stride := t.tokens*t.queries, sumStride(keys.Width), sumStride(values.Width)
 	t.q = w.attendScratch
 	t.scores = t.q + rows*qStride
@@ -101,28 +63,36 @@ func (e *Executable) attendTile(w *worker, task int) {
 	t.top = t.segmentSums + rows*stride
 	t.segmentTop, t.keep, t.add = t.top+4*rows, t.top+8*rows, t.top+12*rows
 
-	query := t.head*s.Group + t.firstQuery
-	for r := range rows {
-		from := e.tokenRow(t.row+r/t.queries) + s.In + 4*(query+r%t.queries)*keys.Width
-		copy(lane.Slice[float32](t.q+r*qStride, keys.Width), lane.Slice[float32](from, keys.Width))
-		*lane.At[float32](t.top + 4*r) = float32(math.Inf(-1))
-	}
 	clear(lane.Slice[byte](t.sums, rows*stride))
-	for r := 0; r < rows && s.Sinks != program.None; r++ { // a sink is a segment of one score, with no value
-		*lane.At[float32](t.top + 4*r) = *lane.At[float32](e.layer.constants + s.Sinks + 4*(query+r%t.queries))
-		*lane.At[float32](t.sums + (r+1)*stride - vectorBytes) = 1
+	query, r := t.head*s.Group+t.firstQuery, 0
+	for _, piece := range tile.pieces {
+		for i := range piece.tokens * t.queries {
+			from := e.tokenRow(piece.row+i/t.queries) + s.In + 4*(query+i%t.queries)*keys.Width
+			copy(lane.Slice[float32](t.q+r*qStride, keys.Width), lane.Slice[float32](from, keys.Width))
+			if *lane.At[float32](t.top + 4*r) = float32(math.Inf(-1)); s.Sinks != program.None { // a sink is a segment of one score, with no value
+				*lane.At[float32](t.top + 4*r) = *lane.At[float32](e.layer.constants + s.Sinks + 4*(query+i%t.queries))
+				*lane.At[float32](t.sums + (r+1)*stride - vectorBytes) = 1
+			}
+			r++
+		}
 	}
 
-	for from, end := e.firstSeen(t.pos), e.lastSeen(t.sequence, t.pos+t.tokens-1)+1; from < end; {
+	e.attendSpan(w, &t, 0, tile.shared)
+	for _, t.piece = range tile.pieces {
+		e.attendSpan(w, &t, max(tile.shared, e.firstSeen(t.pos)), e.lastSeen(t.sequence, t.pos+t.tokens-1)+1)
+		for token := range t.tokens {
+			out := e.tokenRow(t.row+token) + s.Out[0] + 4*query*values.Width
+			e.helper(w, e.table.Helpers.Finish, t.queries, values.Width, t.sums, stride, t.sums+stride-vectorBytes, stride, out, 4*values.Width)
+			t.q, t.sums, t.top = t.q+t.queries*qStride, t.sums+t.queries*stride, t.top+4*t.queries
+		}
+	}
+}
+
+func (e *Executable) attendSpan(w *worker, t *attendTask, from, end int) {
+	for from < end {
 		to := min(end, (from/ir.Segment+1)*ir.Segment)
-		e.attendSegment(w, &t, from, to)
+		e.attendSegment(w, t, from, to)
 		from = to
-	}
-
-	for token := range t.tokens {
-		sums := t.sums + token*t.queries*stride
-		out := e.tokenRow(t.row+token) + s.Out[0] + 4*query*values.Width
-		e.helper(w, e.table.Helpers.Finish, t.queries, values.Width, sums, stride, sums+stride-vectorBytes, stride, out, 4*values.Width)
 	}
 }
 

@@ -109,6 +109,7 @@ type Footprint struct {
 	Step    int // for the largest step
 	Asked   int // for each of its rows of logits
 	Slot    int // for each sequence
+	Draft   int // for each draft of each sequence
 	Page    int // for each ir.Segment positions of each sequence
 }
 
@@ -120,7 +121,7 @@ func Measure(t *program.Table, source Source) Footprint {
 		lent[matrixKey{name, everyLayer}] = []*matrix{}
 	}
 	_, weights := lent.layOut(t, layers, source, cpukernels.Go)
-	return Footprint{Weights: weights, Step: t.StepTokens * (t.TokenRow + tapsRow(t)), Asked: t.AskedRow, Slot: slot, Page: page}
+	return Footprint{Weights: weights, Step: t.StepTokens * (t.TokenRow + tapsRow(t)), Asked: t.AskedRow, Slot: slot, Draft: draftBytes(layers), Page: page}
 }
 
 // Load packs a table's weights and starts its workers.
@@ -138,6 +139,7 @@ func (e *Executable) load(t *program.Table, source Source, set *cpukernels.Set) 
 	for _, name := range t.Kernels {
 		e.kernels = append(e.kernels, set.Kernels[name])
 	}
+	e.attend = attendPlan{pieces: make([]piece, 0, t.StepTokens), tiles: make([]tile, 0, t.StepTokens)}
 	e.jobs.gather, e.jobs.matmul, e.jobs.attend, e.jobs.rows, e.jobs.scan = e.gatherRow, e.matmulUnit, e.attendTile, e.loopRow, e.scanTile
 	e.jobs.products, e.jobs.replay = e.productsUnit, e.replayTile
 	e.pages.dense, e.slots.dense = true, true

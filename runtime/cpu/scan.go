@@ -38,6 +38,18 @@ func listScans(t *program.Table, layers []layer) (scans []scan, journalBytes, sh
 	return scans, journalBytes, shadowBytes
 }
 
+// draftBytes bounds what a draft touches in a journal: what its scans read, and as much again for what they write.
+func draftBytes(layers []layer) (bytes int) {
+	for _, l := range layers {
+		for _, step := range l.Steps {
+			for _, in := range step.Inputs {
+				bytes += 2 * in.Bytes
+			}
+		}
+	}
+	return bytes
+}
+
 // record writes to the journals what the drafts of the current step, a scan, are about to read.
 func (e *Executable) record(offset int) {
 	end := 0

@@ -47,7 +47,8 @@ func (s *Scheduler) step() bool {
 			s.finish(p.Job)
 		}
 	}
-	s.pace.note(time.Since(start).Seconds(), len(s.batch.Tokens), len(s.parts) > replies, s.DecodeShare)
+	// A chunk that held up no reply owes none.
+	s.pace.note(time.Since(start).Seconds(), len(s.batch.Tokens), len(s.parts) > replies, s.DecodeShare*float64(min(replies, 1)))
 	s.parts = slices.DeleteFunc(s.parts, func(p part) bool { return p.sequence == nil })
 
 	s.propose()
