@@ -43,7 +43,7 @@ func (c *benchCmd) Run() error {
 	if min(c.Prompt, c.Gen, c.Depth) < 0 || max(c.Prompt, c.Gen, c.Depth) > most || c.Runs < 1 || c.Seqs < 1 || c.Seqs > runner.DefaultStepTokens {
 		return model.Usagef("--prompt, --gen and --depth must be from 0 to %d, --runs at least 1, and --seqs from 1 to %d", most, runner.DefaultStepTokens)
 	}
-	return c.load(c.Model, func(config *runner.Config) { config.Sequences = c.Seqs }, func(r *runner.Runner) error {
+	return c.load(c.Model, func(config *runner.Config) { config.Sequences, config.Cache = c.Seqs, math.MaxInt }, func(r *runner.Runner) error {
 		if length := c.Depth + max(c.Prompt, c.Gen); length > r.Context {
 			return model.Usagef("%d tokens do not fit in the context of %d; use fewer, or raise --ctx", length, r.Context)
 		}
@@ -81,7 +81,6 @@ func (c *benchCmd) measure(r *runner.Runner) (benchResult, error) {
 	held, fresh := tokens[:c.Depth], tokens[c.Depth:]
 	// Each sequence is a tenant of its own, so that they share no pages, and goes back to its depth through the cache.
 	sequences := make([]*state.Sequence, c.Seqs)
-	r.Pool.Cached, r.Pool.Checkpoints = math.MaxInt32, c.Seqs
 	rewind := func() (err error) {
 		for i, s := range sequences {
 			if s != nil {

@@ -16,7 +16,7 @@ type Stats struct {
 func (m *Model) Stats() Stats {
 	s := m.scheduler.Stats()
 	return Stats{
-		Running: s.Running, Waiting: s.Waiting, UsedPages: s.Pages, CachedPages: s.Cached, MaxPages: m.runner.Pool.Pages,
+		Running: s.Running, Waiting: s.Waiting, UsedPages: s.Pages, CachedPages: s.Cached, MaxPages: m.runner.Pool.Limits().Pages,
 		PromptTokens: s.PromptTokens, CachedTokens: s.CachedTokens, ReplyTokens: s.ReplyTokens,
 		Drafted: s.Drafted, Accepted: s.Accepted, Preemptions: s.Preemptions,
 	}

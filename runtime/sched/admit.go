@@ -20,16 +20,16 @@ const (
 func (s *Scheduler) admit() {
 	for _, background := range []bool{false, true} {
 		for _, j := range slices.Clone(s.waiting) {
-			if j.Background != background {
+			if j.request.Background != background {
 				continue
 			}
-			if len(s.running) == s.Parallel && (background || s.latest(true) == nil) {
+			if len(s.running) == s.config.Parallel && (background || s.latest(true) == nil) {
 				return
 			}
 			if s.follows(j) {
 				continue
 			}
-			for len(s.running) == s.Parallel || !s.begin(j) {
+			for len(s.running) == s.config.Parallel || !s.begin(j) {
 				victim := s.latest(true)
 				if background || victim == nil {
 					return
@@ -43,7 +43,7 @@ func (s *Scheduler) admit() {
 // latest is the job of a kind that was admitted last.
 func (s *Scheduler) latest(background bool) *Job {
 	for _, j := range slices.Backward(s.running) {
-		if j.Background == background {
+		if j.request.Background == background {
 			return j
 		}
 	}
@@ -63,16 +63,16 @@ func (s *Scheduler) requeue(j *Job) {
 
 // follows reports whether a job should wait, because one that is running will fill a prefix that they share.
 func (s *Scheduler) follows(j *Job) bool {
-	if s.NoCache || time.Since(j.submitted) > longestWait {
+	if s.config.NoCache || time.Since(j.submitted) > longestWait {
 		return false
 	}
 	if j.leader != nil && j.leader.sequence != nil && len(j.leader.sequence.Tokens()) < j.shared {
 		return true
 	}
-	_, cached := s.Pool.Reach(j.Tenant, j.cacheable())
+	_, cached := s.config.Pool.Reach(j.request.Tenant, j.cacheable())
 	j.leader, j.shared = nil, cached+MinCheckpoint-1
 	for _, other := range s.running {
-		if other.Tenant != j.Tenant || other.Background && !j.Background {
+		if other.request.Tenant != j.request.Tenant || other.request.Background && !j.request.Background {
 			continue
 		}
 		n := state.CommonPrefix(other.cacheable(), j.cacheable())
@@ -96,14 +96,14 @@ func (s *Scheduler) saveAt(j *Job, length int) {
 
 // begin gives a job a sequence, with pages for its tokens and the next. It reports whether the job has stopped waiting.
 func (s *Scheduler) begin(j *Job) bool {
-	room, logs, cached := min(len(j.tokens)+1, s.Context), 0, 0
-	if s.NoCache {
-		if j.sequence = s.Pool.NewSequence(); !j.sequence.Reserve(room) {
+	room, logs, cached := min(len(j.tokens)+1, s.config.Context), 0, 0
+	if s.config.NoCache {
+		if j.sequence = s.config.Pool.NewSequence(); !j.sequence.Reserve(room) {
 			j.sequence.Release()
 			j.sequence = nil
 		}
-	} else if logs, cached = s.Pool.Reach(j.Tenant, j.cacheable()); !s.beginOnDisk(j, logs, cached, room) {
-		j.sequence, j.result.Err = s.Pool.Resume(j.Tenant, j.cacheable(), room)
+	} else if logs, cached = s.config.Pool.Reach(j.request.Tenant, j.cacheable()); !s.beginOnDisk(j, logs, cached, room) {
+		j.sequence, j.result.Err = s.config.Pool.Resume(j.request.Tenant, j.cacheable(), room)
 	}
 	if j.ended() {
 		s.finish(j)
@@ -124,14 +124,14 @@ func (s *Scheduler) begin(j *Job) bool {
 
 // beginOnDisk reports whether the spill has more of a job's tokens than the cache, and is quicker than computing them.
 func (s *Scheduler) beginOnDisk(j *Job, logs, cached, room int) bool {
-	if s.Spill == nil {
+	if s.config.Spill == nil {
 		return false
 	}
-	found := s.Spill.Find(j.Tenant, j.cacheable(), logs, s.Pool.NeedsCheckpoints())
+	found := s.config.Spill.Find(j.request.Tenant, j.cacheable(), logs, s.config.Pool.NeedsCheckpoints())
 	if gained := found.End - cached; gained <= 0 || s.pace.promptToken > 0 && float64(found.Bytes)/diskBytes > float64(gained)*s.pace.promptToken {
 		return false
 	}
-	if j.sequence = s.Pool.Attach(j.Tenant, j.tokens[:found.Start], room); j.sequence != nil {
+	if j.sequence = s.config.Pool.Attach(j.request.Tenant, j.tokens[:found.Start], room); j.sequence != nil {
 		ctx, cancel := context.WithCancel(j.ctx)
 		j.loading, j.stopLoading, j.loadsTo = found.Read(ctx, s.poke), cancel, found.End
 	}

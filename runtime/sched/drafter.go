@@ -15,7 +15,7 @@ type proposal struct {
 // runDrafter gives the drafter every token that the model has just kept, so that their states stay of one length.
 // The same step starts the next round's drafts, and any further ones take a step each.
 func (s *Scheduler) runDrafter() error {
-	d := s.Drafts.Drafter
+	d := s.config.Drafts.Drafter
 	var open []proposal
 	s.batch.Clear()
 	for i := range s.parts {
@@ -34,7 +34,7 @@ func (s *Scheduler) runDrafter() error {
 		for k := 0; d.Head && k < len(tokens); k++ {
 			var hidden []float32
 			if k < p.sure {
-				hidden = s.Model.Hidden(p.part.row + k)
+				hidden = s.config.Model.Hidden(p.part.row + k)
 			}
 			s.batch.Hidden = append(s.batch.Hidden, hidden)
 		}
@@ -58,7 +58,7 @@ func (s *Scheduler) runDrafter() error {
 
 // draftsWanted also reserves their pages.
 func (s *Scheduler) draftsWanted(p *part) int {
-	d, most := s.Drafts.Drafter, s.mostDrafts(p)
+	d, most := s.config.Drafts.Drafter, s.mostDrafts(p)
 	if d.Block > 0 {
 		most = min(most, d.Block-1)
 	}
@@ -77,7 +77,7 @@ func (s *Scheduler) draftsWanted(p *part) int {
 	if k == 0 { // only a draft can show that they pay again, so the record slowly fades
 		p.record[0].right, p.record[0].made = p.record[0].right*0.95, p.record[0].made*0.95
 	}
-	if room := len(p.tokens) + max(k, d.Block-1); room > s.Context || k > 0 && !p.sequence.Reserve(room) {
+	if room := len(p.tokens) + max(k, d.Block-1); room > s.config.Context || k > 0 && !p.sequence.Reserve(room) {
 		return 0
 	}
 	return k
@@ -87,7 +87,7 @@ func (s *Scheduler) draftsWanted(p *part) int {
 func (s *Scheduler) ask(p proposal) proposal {
 	p.row, p.asked = len(s.batch.Tokens)-1, len(s.batch.Asked)
 	first, count := p.row, 1
-	if block := s.Drafts.Drafter.Block; block > 0 {
+	if block := s.config.Drafts.Drafter.Block; block > 0 {
 		first, count = p.row-block+2, p.wanted
 	}
 	for k := range count {
@@ -98,7 +98,7 @@ func (s *Scheduler) ask(p proposal) proposal {
 
 // addDrafts feeds the drafter its latest draft. Cells do not keep drafts, so with those it takes the earlier ones again.
 func (s *Scheduler) addDrafts(p proposal) {
-	d, tokens, first := s.Drafts.Drafter, append([]int32{p.tokens[len(p.tokens)-1]}, p.drafts...), 0
+	d, tokens, first := s.config.Drafts.Drafter, append([]int32{p.tokens[len(p.tokens)-1]}, p.drafts...), 0
 	if !d.Recurrent {
 		first = len(p.drafts)
 	}
@@ -110,7 +110,7 @@ func (s *Scheduler) addDrafts(p proposal) {
 
 // stepDrafter draws with the request's own keys, so that a drafter that is close to the model agrees with it when sampling too.
 func (s *Scheduler) stepDrafter(open []proposal) error {
-	d, start := s.Drafts.Drafter, time.Now()
+	d, start := s.config.Drafts.Drafter, time.Now()
 	for i, token := range s.batch.Tokens {
 		if int(token) >= d.Vocab { // padding that only the model has
 			s.batch.Tokens[i] = 0
@@ -128,12 +128,12 @@ func (s *Scheduler) stepDrafter(open []proposal) error {
 		}
 		for k := 0; k == 0 || d.Block > 0 && k < p.wanted; k++ {
 			logits := d.Logits(p.asked + k)
-			p.drafts = append(p.drafts, s.sampler.Draw(logits[:min(len(logits), s.Vocab)], p.Sampling, append(p.tokens, p.drafts...)))
+			p.drafts = append(p.drafts, s.sampler.Draw(logits[:min(len(logits), s.config.Vocab)], p.request.Sampling, append(p.tokens, p.drafts...)))
 		}
 		p.guess = p.drafts
 	}
 	// A prompt's tokens are no cost of drafting. A step that only keeps up counts, or one stall would end drafts for good.
-	if len(s.batch.Tokens) <= len(s.batch.Sequences)*(2+2*s.Drafts.Most+d.Block) {
+	if len(s.batch.Tokens) <= len(s.batch.Sequences)*(2+2*s.config.Drafts.Most+d.Block) {
 		blend(&s.pace.draftStep, time.Since(start).Seconds(), 0.1)
 	}
 	return nil

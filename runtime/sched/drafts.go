@@ -47,15 +47,15 @@ func (s *speculation) score(came []int32) {
 
 // mostDrafts bounds those of a job whose part of a step has been drawn from.
 func (s *Scheduler) mostDrafts(p *part) int {
-	if p.NoDrafts || p.ended() || p.left()-p.sure > 1 {
+	if p.request.NoDrafts || p.ended() || p.left()-p.sure > 1 {
 		return 0
 	}
-	return min(s.Drafts.Most, p.limit-len(p.tokens)-1)
+	return min(s.config.Drafts.Most, p.limit-len(p.tokens)-1)
 }
 
 func (s *Scheduler) chooseDrafts(j *Job, most int, drafting func(drafts int) float64) int {
 	least := 0
-	if s.Drafts.Always {
+	if s.config.Drafts.Always {
 		least = 1
 	}
 	return s.pace.bestDrafts(least, most, len(s.running), j.record[j.source].chance(), drafting)
@@ -63,10 +63,10 @@ func (s *Scheduler) chooseDrafts(j *Job, most int, drafting func(drafts int) flo
 
 // propose makes the drafts of the next step.
 func (s *Scheduler) propose() {
-	if s.Drafts.Drafter != nil {
+	if s.config.Drafts.Drafter != nil {
 		if err := s.runDrafter(); err != nil {
-			s.Log("the drafter failed, so there are no more drafts: " + err.Error())
-			s.Drafts = Drafts{}
+			s.config.Log("the drafter failed, so there are no more drafts: " + err.Error())
+			s.config.Drafts = Drafts{}
 		}
 		return
 	}

@@ -56,9 +56,9 @@ type Result struct {
 
 // Job is a request that has been submitted.
 type Job struct {
-	Request
-	ctx    context.Context
-	unhook func() bool
+	request Request
+	ctx     context.Context
+	unhook  func() bool
 
 	mu     sync.Mutex
 	unread []Token

@@ -61,7 +61,7 @@ type Stats struct {
 
 // Scheduler is safe for concurrent use.
 type Scheduler struct {
-	Config
+	config  Config
 	wake    chan struct{}
 	stopped chan struct{}
 
@@ -84,11 +84,11 @@ type Scheduler struct {
 // New starts a scheduler.
 func New(c Config) *Scheduler {
 	s := &Scheduler{
-		Config: c, wake: make(chan struct{}, 1), stopped: make(chan struct{}), queued: map[string]int{},
+		config: c, wake: make(chan struct{}, 1), stopped: make(chan struct{}), queued: map[string]int{},
 		sampler: sample.New(c.Vocab),
 	}
 	if c.Spill != nil {
-		c.Pool.Spill = c.Spill
+		c.Pool.SpillTo(c.Spill)
 	}
 	go s.loop()
 	return s
@@ -97,19 +97,19 @@ func New(c Config) *Scheduler {
 // Submit queues a request, which the caller has checked. It ends within a step of its context.
 func (s *Scheduler) Submit(ctx context.Context, r Request) (*Job, error) {
 	j := &Job{
-		Request: r, ctx: ctx, news: make(chan struct{}, 1), submitted: time.Now(),
-		tokens: slices.Clone(r.Prompt), limit: s.Context, saves: slices.Sorted(slices.Values(r.Checkpoints)),
+		request: r, ctx: ctx, news: make(chan struct{}, 1), submitted: time.Now(),
+		tokens: slices.Clone(r.Prompt), limit: s.config.Context, saves: slices.Sorted(slices.Values(r.Checkpoints)),
 	}
 	if r.MaxTokens > 0 {
-		j.limit = len(r.Prompt) + min(r.MaxTokens, s.Context-len(r.Prompt))
+		j.limit = len(r.Prompt) + min(r.MaxTokens, s.config.Context-len(r.Prompt))
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	free := max(s.Parallel-s.published.Running, 0) // those that can begin at once do not wait
+	free := max(s.config.Parallel-s.published.Running, 0) // those that can begin at once do not wait
 	switch {
 	case s.closed:
 		return nil, ErrClosed
-	case s.queueLength() >= s.Queue+free, s.queued[r.Tenant] >= s.TenantQueue+free:
+	case s.queueLength() >= s.config.Queue+free, s.queued[r.Tenant] >= s.config.TenantQueue+free:
 		return nil, ErrBusy
 	}
 	j.unhook = context.AfterFunc(ctx, s.poke)
@@ -145,8 +145,8 @@ func (s *Scheduler) Close(ctx context.Context) {
 	s.closed = true
 	s.mu.Unlock()
 	s.poke()
-	if <-s.stopped; s.Spill != nil && !again {
-		s.Spill.Finish(ctx, s.Pool.SpillAll)
+	if <-s.stopped; s.config.Spill != nil && !again {
+		s.config.Spill.Finish(ctx, s.config.Pool.SpillAll)
 	}
 }
 
@@ -188,7 +188,7 @@ func (s *Scheduler) release(j *Job, intact bool) {
 
 func (s *Scheduler) save(j *Job) {
 	if err := j.sequence.Save(); err != nil {
-		s.Log("a checkpoint could not be kept: " + err.Error())
+		s.config.Log("a checkpoint could not be kept: " + err.Error())
 	}
 }
 
@@ -212,16 +212,16 @@ func (s *Scheduler) dequeue(j *Job) {
 	j.started = time.Now()
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.published.Running = len(s.running); s.queued[j.Tenant] == 1 {
-		delete(s.queued, j.Tenant)
+	if s.published.Running = len(s.running); s.queued[j.request.Tenant] == 1 {
+		delete(s.queued, j.request.Tenant)
 	} else {
-		s.queued[j.Tenant]--
+		s.queued[j.request.Tenant]--
 	}
 }
 
 // publish tells jobs of their end only once Stats has it.
 func (s *Scheduler) publish() {
-	s.stats.Running, s.stats.Waiting, s.stats.Usage = len(s.running), 0, s.Pool.Usage()
+	s.stats.Running, s.stats.Waiting, s.stats.Usage = len(s.running), 0, s.config.Pool.Usage()
 	for _, j := range s.waiting {
 		if !j.started.IsZero() {
 			s.stats.Waiting++

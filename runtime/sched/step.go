@@ -22,19 +22,19 @@ func (s *Scheduler) step() bool {
 	s.batch.Clear()
 	s.parts = s.parts[:0]
 	prompts := slices.ContainsFunc(s.running, (*Job).filling)
-	if !prompts || s.DecodeShare > 0 {
+	if !prompts || s.config.DecodeShare > 0 {
 		s.addReplies()
 	}
 	replies := len(s.parts)
 	if prompts && (replies == 0 || s.pace.owed <= 0) {
-		s.addPrompts(s.pace.chunk(s.StepTokens-len(s.batch.Tokens), replies > 0))
+		s.addPrompts(s.pace.chunk(s.config.StepTokens-len(s.batch.Tokens), replies > 0))
 	}
 	if len(s.parts) == 0 {
 		return false
 	}
 
 	start := time.Now()
-	err := s.Model.Run(&s.batch)
+	err := s.config.Model.Run(&s.batch)
 	for i := range s.parts {
 		p := &s.parts[i]
 		failure := err
@@ -48,7 +48,7 @@ func (s *Scheduler) step() bool {
 		}
 	}
 	// A chunk that held up no reply owes none.
-	s.pace.note(time.Since(start).Seconds(), len(s.batch.Tokens), len(s.parts) > replies, s.DecodeShare*float64(min(replies, 1)))
+	s.pace.note(time.Since(start).Seconds(), len(s.batch.Tokens), len(s.parts) > replies, s.config.DecodeShare*float64(min(replies, 1)))
 	s.parts = slices.DeleteFunc(s.parts, func(p part) bool { return p.sequence == nil })
 
 	s.propose()
@@ -68,7 +68,7 @@ func (s *Scheduler) add(j *Job, sure int, drafts []int32) {
 	p := part{Job: j, row: len(s.batch.Tokens), asked: -1, sure: sure, open: len(drafts)}
 	if !j.begun {
 		j.begun, j.result.Cached = true, from
-		s.stats.PromptTokens, s.stats.CachedTokens = s.stats.PromptTokens+len(j.Prompt), s.stats.CachedTokens+from
+		s.stats.PromptTokens, s.stats.CachedTokens = s.stats.PromptTokens+len(j.request.Prompt), s.stats.CachedTokens+from
 	}
 	if sure == j.left() {
 		p.asked = len(s.batch.Asked)
@@ -90,7 +90,7 @@ func (s *Scheduler) addReplies() {
 			s.preempt(cmp.Or(s.latest(true), s.latest(false)))
 		}
 	}
-	spare := (s.StepTokens - len(s.running)) / 2 // the rest is for prompts
+	spare := (s.config.StepTokens - len(s.running)) / 2 // the rest is for prompts
 	for _, j := range s.running {
 		if j.decoding() {
 			drafts := j.drafts[:min(len(j.drafts), spare)]
@@ -103,14 +103,18 @@ func (s *Scheduler) addReplies() {
 // addPrompts spends a budget of tokens on prompts: the foreground first, then the one with the fewest left.
 func (s *Scheduler) addPrompts(budget int) {
 	prompts := slices.DeleteFunc(slices.Clone(s.running), func(j *Job) bool { return !j.filling() })
-	if s.DecodeShare > 0 {
+	if s.config.DecodeShare > 0 {
 		slices.SortStableFunc(prompts, func(a, b *Job) int {
-			return cmp.Or(before(a.passedOver >= mostPassedOver, b.passedOver >= mostPassedOver), before(!a.Background, !b.Background), cmp.Compare(a.left(), b.left()))
+			return cmp.Or(
+				before(a.passedOver >= mostPassedOver, b.passedOver >= mostPassedOver),
+				before(!a.request.Background, !b.request.Background),
+				cmp.Compare(a.left(), b.left()),
+			)
 		})
 	}
 	for _, j := range prompts {
 		n, from := min(budget, j.left()), len(j.sequence.Tokens())
-		if next, _ := slices.BinarySearch(j.saves, from+1); next < len(j.saves) && s.Pool.NeedsCheckpoints() && !s.NoCache {
+		if next, _ := slices.BinarySearch(j.saves, from+1); next < len(j.saves) && s.config.Pool.NeedsCheckpoints() && !s.config.NoCache {
 			n = min(n, j.saves[next]-from)
 		}
 		if j.passedOver++; n > 0 {
@@ -140,27 +144,27 @@ func (s *Scheduler) draw(p *part) error {
 	}()
 	kept := 0
 	for {
-		logits := s.Model.Logits(p.asked + kept)
-		t := Token{ID: s.sampler.Draw(logits, p.Sampling, p.tokens)}
+		logits := s.config.Model.Logits(p.asked + kept)
+		t := Token{ID: s.sampler.Draw(logits, p.request.Sampling, p.tokens)}
 		if logit := float64(logits[t.ID]); math.IsNaN(logit) || math.IsInf(logit, 0) {
 			return ErrNotFinite
 		}
 		if p.answered.IsZero() {
 			p.answered = time.Now()
 		}
-		if p.tokens = append(p.tokens, t.ID); p.IsEnd != nil && p.IsEnd(t.ID) {
+		if p.tokens = append(p.tokens, t.ID); p.request.IsEnd != nil && p.request.IsEnd(t.ID) {
 			p.result.Reason = End
 			break
 		}
-		if p.Logprobs {
-			own, likeliest := s.sampler.Logprobs(logits, t.ID, p.TopLogprobs)
+		if p.request.Logprobs {
+			own, likeliest := s.sampler.Logprobs(logits, t.ID, p.request.TopLogprobs)
 			t.Logprob, t.Likeliest = own.Value, likeliest
 		}
-		if drawn = append(drawn, t); p.IsLast != nil && p.IsLast(t.ID) {
+		if drawn = append(drawn, t); p.request.IsLast != nil && p.request.IsLast(t.ID) {
 			p.result.Reason = Last
-		} else if len(p.tokens)-len(p.Prompt) == p.MaxTokens {
+		} else if len(p.tokens)-len(p.request.Prompt) == p.request.MaxTokens {
 			p.result.Reason = Length
-		} else if len(p.tokens) == s.Context {
+		} else if len(p.tokens) == s.config.Context {
 			p.result.Reason = Context
 		}
 		if p.ended() || kept == p.open || p.drafts[kept] != t.ID {
@@ -174,5 +178,5 @@ func (s *Scheduler) draw(p *part) error {
 	if p.sure += kept; kept == 0 {
 		return nil
 	}
-	return s.Model.Keep(p.sequence.Slot(), kept)
+	return s.config.Model.Keep(p.sequence.Slot(), kept)
 }

@@ -24,15 +24,15 @@ func (s *Store) Find(tenant string, tokens []int32, inMemory int, needsCheckpoin
 	keys := s.chain(tenant, tokens)
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	found, held := Found{store: s}, inMemory/s.PageTokens
+	found, held := Found{store: s}, inMemory/s.config.PageTokens
 	var pages []*file // past those in memory
 	var last *file
 	for page, parent := range keys {
-		start := page * s.PageTokens
+		start := page * s.config.PageTokens
 		for _, f := range s.children[parent] {
 			n := state.CommonPrefix(f.tokens, tokens[start:])
 			if f.checkpoint == needsCheckpoint && n > 0 && (!f.checkpoint || n == len(f.tokens)) && start+n > found.End {
-				found.Start, found.End, last = min(page, held)*s.PageTokens, start+n, f
+				found.Start, found.End, last = min(page, held)*s.config.PageTokens, start+n, f
 			}
 		}
 		if page+1 < len(keys) && page >= held {
@@ -44,7 +44,7 @@ func (s *Store) Find(tenant string, tokens []int32, inMemory int, needsCheckpoin
 		}
 	}
 	if last != nil {
-		found.files = append(pages[:(found.End-1-found.Start)/s.PageTokens], last)
+		found.files = append(pages[:(found.End-1-found.Start)/s.config.PageTokens], last)
 	}
 	for _, f := range found.files {
 		found.Bytes += f.bytes
@@ -90,6 +90,6 @@ func (s *Store) used(f *file, err error) {
 		return
 	}
 	if s.remove(f); !os.IsNotExist(err) {
-		s.Log(fmt.Sprintf("%s is dropped, and its tokens are computed again: %v", s.path(f), err))
+		s.config.Log(fmt.Sprintf("%s is dropped, and its tokens are computed again: %v", s.path(f), err))
 	}
 }

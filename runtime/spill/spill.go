@@ -34,7 +34,7 @@ type Config struct {
 
 // Store is a state.Spill. It is safe for concurrent use.
 type Store struct {
-	Config
+	config Config
 
 	mu        sync.Mutex
 	changed   *sync.Cond
@@ -69,7 +69,7 @@ type pending struct {
 // Open reads the folder's headers, and starts the writer. The caller ends it with Finish.
 func Open(c Config) (*Store, error) {
 	c.Buffer = cmp.Or(c.Buffer, 1<<30)
-	s := &Store{Config: c, files: map[string]*file{}, children: map[key][]*file{}}
+	s := &Store{config: c, files: map[string]*file{}, children: map[key][]*file{}}
 	s.changed = sync.NewCond(&s.mu)
 	if err := os.MkdirAll(c.Dir, 0o700); err != nil {
 		return nil, err
@@ -95,7 +95,7 @@ func Open(c Config) (*Store, error) {
 	return s, nil
 }
 
-func (s *Store) path(f *file) string { return filepath.Join(s.Dir, f.name) }
+func (s *Store) path(f *file) string { return filepath.Join(s.config.Dir, f.name) }
 
 func (s *Store) add(f *file) {
 	s.files[f.name], s.bytes = f, s.bytes+f.bytes
@@ -119,7 +119,7 @@ func (s *Store) remove(f *file) {
 // makeRoom removes the files that were used longest ago, but none before those that follow it.
 // It reports whether there is room, which there is unless the rest are kept.
 func (s *Store) makeRoom(bytes int64) bool {
-	for s.bytes > 0 && s.bytes+bytes > s.Limit {
+	for s.bytes > 0 && s.bytes+bytes > s.config.Limit {
 		var oldest *file
 		for _, f := range s.files {
 			if !f.kept && s.children[f.key] == nil && (oldest == nil || f.used.Before(oldest.used)) {
@@ -136,24 +136,24 @@ func (s *Store) makeRoom(bytes int64) bool {
 
 // chain lists the keys of a tenant's start, and of each whole page of tokens.
 func (s *Store) chain(tenant string, tokens []int32) []key {
-	keys := []key{sha256.Sum256(fmt.Appendf(nil, "%q %q", s.Deployment, tenant))}
-	for ; len(tokens) >= s.PageTokens; tokens = tokens[s.PageTokens:] {
-		keys = append(keys, entry{parent: keys[len(keys)-1], tokens: tokens[:s.PageTokens]}.key())
+	keys := []key{sha256.Sum256(fmt.Appendf(nil, "%q %q", s.config.Deployment, tenant))}
+	for ; len(tokens) >= s.config.PageTokens; tokens = tokens[s.config.PageTokens:] {
+		keys = append(keys, entry{parent: keys[len(keys)-1], tokens: tokens[:s.config.PageTokens]}.key())
 	}
 	return keys
 }
 
 func (s *Store) stateBytes(e entry) int {
 	if e.checkpoint {
-		return s.PageBytes + s.SlotBytes
+		return s.config.PageBytes + s.config.SlotBytes
 	}
-	return s.PageBytes
+	return s.config.PageBytes
 }
 
 // Put implements state.Spill. It returns before anything is written.
 func (s *Store) Put(tenant string, tokens []int32, checkpoint bool, export func(to []byte) error) {
-	start := (len(tokens) - 1) / s.PageTokens * s.PageTokens
-	p := pending{entry: entry{s.chain(tenant, tokens[:start])[start/s.PageTokens], slices.Clone(tokens[start:]), checkpoint}}
+	start := (len(tokens) - 1) / s.config.PageTokens * s.config.PageTokens
+	p := pending{entry: entry{s.chain(tenant, tokens[:start])[start/s.config.PageTokens], slices.Clone(tokens[start:]), checkpoint}}
 	p.key = p.entry.key()
 	size := s.stateBytes(p.entry)
 
@@ -163,7 +163,7 @@ func (s *Store) Put(tenant string, tokens []int32, checkpoint bool, export func(
 		f.used, f.kept = time.Now(), s.finishing
 		return
 	}
-	if s.closed || s.queued >= s.Buffer || int64(size) > s.Limit || slices.ContainsFunc(s.queue, func(q pending) bool { return q.key == p.key }) {
+	if s.closed || s.queued >= s.config.Buffer || int64(size) > s.config.Limit || slices.ContainsFunc(s.queue, func(q pending) bool { return q.key == p.key }) {
 		return
 	}
 	if p.state, p.kept = make([]byte, size), s.finishing; export(p.state) == nil {
@@ -179,7 +179,7 @@ func (s *Store) Busy() bool {
 	return s.busy()
 }
 
-func (s *Store) busy() bool { return s.queued > s.Buffer/8 }
+func (s *Store) busy() bool { return s.queued > s.config.Buffer/8 }
 
 func (s *Store) writeAll() {
 	s.mu.Lock()
@@ -211,7 +211,7 @@ func (s *Store) write(p pending) {
 	if f.used = time.Now(); err == nil {
 		s.add(f)
 	} else if !s.failing {
-		s.Log(fmt.Sprintf("nothing is spilled for as long as this fails: %v", err))
+		s.config.Log(fmt.Sprintf("nothing is spilled for as long as this fails: %v", err))
 	}
 	s.failing = err != nil
 }

@@ -161,7 +161,7 @@ func TestAStopKeepsWhatItOffersFirst(t *testing.T) {
 
 func TestWhatTheBufferCannotHoldIsDropped(t *testing.T) {
 	s := open(t, Config{Dir: t.TempDir(), Buffer: 2 * pageBytes})
-	s.queued = s.Buffer // nothing is in the queue, so the writer leaves it alone
+	s.queued = s.config.Buffer // nothing is in the queue, so the writer leaves it alone
 	s.Put("", tokens, false, func([]byte) error {
 		t.Error("it took a copy")
 		return nil
@@ -174,7 +174,7 @@ func TestWhatTheBufferCannotHoldIsDropped(t *testing.T) {
 func TestAFailingDiskIsReportedOnce(t *testing.T) {
 	notices := 0
 	s := open(t, Config{Dir: filepath.Join(t.TempDir(), "gone"), Log: func(string) { notices++ }})
-	testkit.Check(t, os.Remove(s.Dir))
+	testkit.Check(t, os.Remove(s.config.Dir))
 	s.Finish(t.Context(), func(func() bool) {
 		for length := range tokens {
 			s.Put("", tokens[:length+1], false, func([]byte) error { return nil })

@@ -30,12 +30,12 @@ func (p *Pool) evict(n *node) {
 // trim brings the cache within its limit, but for the sequence that ended last. No page is needed yet, so while the
 // disk is behind it stops, and goes on as more tokens are computed.
 func (p *Pool) trim() {
-	for p.trimming = false; p.idle > p.Cached; {
+	for p.trimming = false; p.idle > p.limits.Cached; {
 		least := p.leastWorth(p.last)
 		if least == nil {
 			return
 		}
-		if p.trimming = p.Spill != nil && p.Spill.Busy(); p.trimming {
+		if p.trimming = p.spill != nil && p.spill.Busy(); p.trimming {
 			return
 		}
 		p.evict(least)
@@ -44,12 +44,12 @@ func (p *Pool) trim() {
 
 // makeRoomForCheckpoint reports whether there can be one.
 func (p *Pool) makeRoomForCheckpoint() bool {
-	if len(p.checkpoints) >= p.Checkpoints && len(p.checkpoints) > 0 {
+	if len(p.checkpoints) >= p.limits.Checkpoints && len(p.checkpoints) > 0 {
 		least := slices.MinFunc(p.checkpoints, func(a, b *checkpoint) int { return cmp.Compare(a.worth, b.worth) })
 		p.offerState(least.node, least.length, least)
 		p.drop(least)
 	}
-	return len(p.checkpoints) < p.Checkpoints
+	return len(p.checkpoints) < p.limits.Checkpoints
 }
 
 // supersede lowers the worth of the checkpoints before one that was resumed from. Each now saves only
@@ -87,7 +87,7 @@ func (p *Pool) offer(n *node) {
 }
 
 func (p *Pool) offerState(n *node, length int, c *checkpoint) {
-	if p.Spill == nil {
+	if p.spill == nil {
 		return
 	}
 	root, pages := n.path()
@@ -95,7 +95,7 @@ func (p *Pool) offerState(n *node, length int, c *checkpoint) {
 	for _, page := range pages {
 		tokens = append(tokens, page.tokens...)
 	}
-	p.Spill.Put(root.tenant, tokens[:length], c != nil, func(to []byte) error {
+	p.spill.Put(root.tenant, tokens[:length], c != nil, func(to []byte) error {
 		pageBytes := p.memory.Size(device.Page)
 		if err := p.memory.Export(device.Page, n.page, to[:pageBytes]); err != nil || c == nil {
 			return err

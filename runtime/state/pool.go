@@ -21,10 +21,8 @@ type Limits struct {
 
 // Pool hands out pages and slots.
 type Pool struct {
-	Limits
-	// Spill, if it is set, is offered what the cache lets go of.
-	Spill Spill
-
+	limits       Limits
+	spill        Spill // may be nil
 	memory       device.Memory
 	pageTokens   int
 	pages, slots numbers
@@ -40,8 +38,14 @@ type Pool struct {
 
 // NewPool starts with everything free.
 func NewPool(memory device.Memory, pageTokens int, limits Limits) *Pool {
-	return &Pool{Limits: limits, memory: memory, pageTokens: pageTokens, roots: map[string]*node{}}
+	return &Pool{limits: limits, memory: memory, pageTokens: pageTokens, roots: map[string]*node{}}
 }
+
+// Limits returns those that the pool was made with.
+func (p *Pool) Limits() Limits { return p.limits }
+
+// SpillTo has what the cache lets go of offered to a spill.
+func (p *Pool) SpillTo(spill Spill) { p.spill = spill }
 
 // NeedsCheckpoints reports whether sequences have state that cannot be cut at any token.
 func (p *Pool) NeedsCheckpoints() bool { return p.memory.Size(device.Slot) > 0 }
@@ -64,12 +68,12 @@ func (p *Pool) pagesFor(tokens int) int { return (tokens + p.pageTokens - 1) / p
 
 // hasRoom reports whether sequences may use so many more pages.
 func (p *Pool) hasRoom(pages int) bool {
-	return p.Usage().Pages+pages <= cmp.Or(p.Pages, 1<<62)
+	return p.Usage().Pages+pages <= cmp.Or(p.limits.Pages, 1<<62)
 }
 
 // takePage needs hasRoom.
 func (p *Pool) takePage() int {
-	for p.Pages > 0 && p.pages.used() > p.Pages {
+	for p.limits.Pages > 0 && p.pages.used() > p.limits.Pages {
 		p.evict(p.leastWorth(nil))
 	}
 	page := p.pages.take()

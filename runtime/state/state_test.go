@@ -131,7 +131,7 @@ func TestSequencesKeepTheirOwnStateAndGiveItAllBack(t *testing.T) {
 			for _, u := range users {
 				u.Release()
 			}
-			p.Cached, p.last = 0, nil
+			p.limits.Cached, p.last = 0, nil
 			if p.trim(); p.Usage() != (Usage{}) || len(p.roots) > 0 {
 				t.Errorf("it ends with %+v, and %d tenants", p.Usage(), len(p.roots))
 			}
@@ -172,7 +172,7 @@ func TestTheCacheKeepsToItsLimitWhileTheDiskKeepsUp(t *testing.T) {
 	const pages = 10 // of each request, which is more than the disk takes at once
 	r := &recorder{slots: map[int]uint64{}, pages: map[int][testPageTokens]uint64{}}
 	p, disk := NewPool(r, testPageTokens, Limits{Cached: 5}), &slowDisk{}
-	p.Spill = disk
+	p.spill = disk
 	var previous []int32
 	for request := range int32(20) {
 		s, _ := p.Resume("", nil, pages*testPageTokens)
