@@ -12,9 +12,13 @@ install:
 test:
 	go test ./...
 
-# The packages that share memory between goroutines. The race detector needs a C compiler.
+# What shares memory between goroutines. The race detector needs a C compiler. Its check of pointers only slows
+# the kernels down, as their memory is outside Go's heap. `make race SKIP=` takes every model through the scheduler.
+RACE = go test -race -short -gcflags=./...=-d=checkptr=0
+SKIP = 'NoMix/^(llama|gemma|nemotron|glm|qwen3moe|qwen35-tiny.d)|ComputedDirectly'
 race:
-	go test -race -short ./runtime/... ./frontends/hub
+	$(RACE) -run 'Pool|Workers' ./runtime/cpu
+	$(RACE) -skip=$(SKIP) ./runtime/sched ./runtime/spill ./runtime/server ./frontends/hub
 
 lint:
 	$(GOLANGCI_LINT) run

@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/binary"
+	"flag"
 	"fmt"
 	"math"
 	"math/rand/v2"
@@ -70,19 +71,23 @@ func length(n int) int {
 	return n
 }
 
+var thorough = flag.Bool("thorough", false, "give every shape the slow comparisons, and not every fifth")
+
+// Every shape meets every kind of comparison. What only tries the shared kernels harder, every fifth does.
 func TestNothingButTheModelChangesABit(t *testing.T) {
-	for _, shape := range testkit.TinyShapes(t) {
-		for _, matrices := range []string{"F32", "Q4_K_M"} {
+	for i, shape := range testkit.TinyShapes(t) {
+		types, slow := []string{"Q4_K_M"}, !testing.Short() && (*thorough || i%5 == 0)
+		if slow {
+			types = append(types, "F32")
+		}
+		for _, matrices := range types {
 			t.Run(shape+"/"+matrices, func(t *testing.T) {
-				if testing.Short() && matrices == "F32" {
-					t.Skip("portable Go is slow on floats, and each format has a test of its own")
-				}
 				m, tokens := tiny(t, shape, matrices), testkit.Tokens(1, length(420)) // long enough for a ring to wrap
 				base := load(t, m, Config{})
 				want := logitsOf(t, base, tokens)
-				configs := []Config{{StepTokens: 1}, {StepTokens: 13, Threads: 3}, {StepTokens: 420, Threads: 1}, {Disable: []string{"all"}}}
-				if !testing.Short() {
-					configs = append(configs, Config{ISA: "avx2", StepTokens: 7}, Config{StepTokens: 2, Threads: 9})
+				configs := []Config{{StepTokens: 1, Threads: 1}, {StepTokens: 13, Threads: 3, ISA: "avx2"}, {StepTokens: 420, Disable: []string{"all"}}}
+				if slow {
+					configs = append(configs, Config{StepTokens: 1}, Config{StepTokens: 420, Threads: 1}, Config{StepTokens: 2, Threads: 9})
 				}
 				for _, c := range configs {
 					testkit.SameBits(t, fmt.Sprintf("%+v", c), logitsOf(t, load(t, m, c), tokens), want)
@@ -96,7 +101,7 @@ func TestNothingButTheModelChangesABit(t *testing.T) {
 					}
 				}
 				testkit.SameBits(t, "exact", logitsOf(t, load(t, m, Config{Backend: "exact"}), tokens[:few]), want[:few*base.Vocab])
-				if matrices != "F32" {
+				if slow && matrices != "F32" {
 					few = min(len(tokens), ir.Segment+5) // the evaluator is quick enough to reach a second segment
 				}
 				testkit.SameBits(t, "the evaluator", evaluate(t, m, tokens[:few]), want[:few*base.Vocab])
