@@ -75,7 +75,7 @@ func (s *Scheduler) draftsWanted(p *part) int {
 		return float64(drafts) * s.pace.draftStep
 	})
 	if k == 0 { // only a draft can show that they pay again, so the record slowly fades
-		p.record[0].right, p.record[0].made = p.record[0].right*0.95, p.record[0].made*0.95
+		p.record[p.source].fade()
 	}
 	if room := len(p.tokens) + max(k, d.Block-1); room > s.config.Context || k > 0 && !p.sequence.Reserve(room) {
 		return 0

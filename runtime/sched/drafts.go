@@ -25,9 +25,15 @@ type speculation struct {
 // record counts recent guesses, each of which followed a right one.
 type record struct{ right, made float64 }
 
-func (r *record) note(right float64) {
+// fade makes older guesses count for less.
+func (r *record) fade() {
 	const memory = 0.95
-	r.right, r.made = r.right*memory+right, r.made*memory+1
+	r.right, r.made = r.right*memory, r.made*memory
+}
+
+func (r *record) note(right float64) {
+	r.fade()
+	r.right, r.made = r.right+right, r.made+1
 }
 
 func (r *record) chance() float64 { return (r.right + 1) / (r.made + 2) }

@@ -75,10 +75,8 @@ func (s *Scheduler) add(j *Job, sure int, drafts []int32) {
 		for i := range 1 + len(drafts) {
 			s.batch.Asked = append(s.batch.Asked, p.row+sure-1+i)
 		}
-		j.sequence.Add(&s.batch, 0, append(j.tokens, drafts...)[from:], len(drafts))
-	} else {
-		j.sequence.Add(&s.batch, 0, j.tokens[from:from+sure], 0)
 	}
+	j.sequence.Add(&s.batch, 0, append(j.tokens, drafts...)[from:from+sure+len(drafts)], len(drafts))
 	s.parts = append(s.parts, p)
 }
 
